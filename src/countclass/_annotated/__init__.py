@@ -1,0 +1,38 @@
+"""Between AnnData and arrays: slot names, reading counts and labels, matching genes, and safe writes."""
+
+from countclass._annotated._cohort import read_cohort
+from countclass._annotated._counts import Layer, counts_of, naming_invalid_counts
+from countclass._annotated._genes import align_genes, gene_mask, unique_gene_names
+from countclass._annotated._labels import Labels, read_labels
+from countclass._annotated._messages import some, warn
+from countclass._annotated._model import find_model, gene_slots
+from countclass._annotated._query import Query, read_query
+from countclass._annotated._slots import DEFAULT_KEY, Slots, column, frame, spread, write_slots
+from countclass._annotated._training import TrainingData, read_training_data, seed_of
+
+__all__ = [
+    "DEFAULT_KEY",
+    "Labels",
+    "Layer",
+    "Query",
+    "Slots",
+    "TrainingData",
+    "align_genes",
+    "column",
+    "counts_of",
+    "find_model",
+    "frame",
+    "gene_mask",
+    "gene_slots",
+    "naming_invalid_counts",
+    "read_cohort",
+    "read_labels",
+    "read_query",
+    "read_training_data",
+    "seed_of",
+    "some",
+    "spread",
+    "unique_gene_names",
+    "warn",
+    "write_slots",
+]

@@ -1,0 +1,44 @@
+"""An AnnData as a cohort in memory, for the tools that describe data without fitting a classifier."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from countclass._annotated._counts import Layer, counts_of, naming_invalid_counts
+from countclass._annotated._training import read_training_data, seed_of
+from countclass._stats.cohort import Cohort
+from countclass._stats.covariates import CovariateCoder
+from countclass._stats.size_factors import fit_normalizer
+from countclass.models._population import load_cohort_rows, survey
+
+COHORT_LIMIT = 3000
+
+
+def read_cohort(
+    adata: AnnData,
+    label_key: str | None,
+    *,
+    layer: Layer,
+    normalization: str = "auto",
+    covariates: str | Sequence[str] | None = None,
+    rng: Any = 0,
+    n_jobs: int | None = None,
+) -> tuple[Cohort, np.ndarray]:
+    """Return the usable samples, or a stratified subsample of many, on all genes; and their positions in `adata`.
+
+    Without a `label_key` they are one class.
+    """
+    if label_key is None:
+        if covariates is not None:
+            raise ValueError("covariates need a label_key.")
+        source, labels, table = counts_of(adata, layer), np.zeros(adata.n_obs, int), None
+    else:
+        data = read_training_data(adata, label_key, layer=layer, covariates=covariates, n_jobs=n_jobs)
+        source, labels, table = data.source, data.labels, data.covariates
+    design = CovariateCoder.fit(table, labels)(table, len(labels))
+    with naming_invalid_counts(adata):
+        seen = survey(source, n_jobs)
+    rows, counts = load_cohort_rows(source, labels, seen, COHORT_LIMIT, np.random.default_rng(seed_of(rng)), n_jobs)
+    return Cohort.of(counts, fit_normalizer(counts, normalization)[1], labels[rows], design[rows]), source.rows[rows]

@@ -1,0 +1,42 @@
+"""A model inside an AnnData."""
+
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from countclass._annotated._messages import some
+from countclass._annotated._slots import DEFAULT_KEY, Slots, spread
+from countclass._store import NamedModel, is_model, load
+
+
+def find_model(adata: AnnData, key: str | None = None, *, preferred: str = DEFAULT_KEY) -> NamedModel:
+    """Return the model under `key`. Without one: under `preferred`, else the default key, else the only model."""
+    if not isinstance(adata, AnnData):
+        raise TypeError(f"A model is a fitted AnnData or comes from cc.io.read_model; got a {type(adata).__name__}.")
+    found = [name for name, entry in adata.uns.items() if is_model(entry)]
+    for name in [key] if key is not None else [preferred, DEFAULT_KEY, *found[: len(found) == 1]]:
+        if name in found:
+            return load(adata.uns[name])
+    if found:
+        raise ValueError(f"There is no model under the key {key or preferred!r}. There are models under {some(found)}.")
+    if (key or preferred) in adata.uns:
+        return load(adata.uns[key or preferred])  # says what is missing
+    raise ValueError("This AnnData holds no model. Run cc.tl.fit on it, or pass a fitted AnnData or a read model.")
+
+
+def gene_slots(model: NamedModel, slots: Slots, mask: np.ndarray) -> dict[str, dict[str, Any]]:
+    """Return what a model writes to `.var` and `.varm`, where `mask` marks its genes."""
+    fitted = model.estimator.model_
+    summary = fitted.genes
+    var = {
+        "mean": summary.mean,
+        "selected": fitted.per_input_gene(fitted.rule.importance > 0),
+        "dispersion": summary.dispersion,
+        "zero_inflation": summary.zero_inflation,
+    }
+    varm = {"log_fold_change": summary.log_fold_change, "covariate_effect": summary.covariate_effect}
+    return {
+        attribute: slots.named({ending: spread(values, mask) for ending, values in table.items()})
+        for attribute, table in (("var", var), ("varm", varm))
+    }

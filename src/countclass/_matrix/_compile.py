@@ -1,0 +1,40 @@
+"""How numba kernels are compiled."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Enough freedom to vectorise sums, while NaN and infinity keep their meaning.
+_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a serial kernel that releases the GIL: numba's own threads do not survive Dask or a fork."""
+    return numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
+
+
+def scalar(function: Function) -> Function:
+    """Compile a scalar function for use inside kernels, inlined so that their loops still vectorise."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+class _CompileNotice(event.Listener):
+    """Explains, once, why the first run after installing is slow."""
+
+    told = False
+
+    def on_start(self, compilation: event.Event) -> None:
+        if not self.told and compilation.data["dispatcher"].py_func.__module__.startswith("countclass"):
+            self.told = True
+            logging.getLogger("countclass").info("Compiling the numerical kernels; later runs reuse them.")
+
+    def on_end(self, compilation: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,1 @@
+"""Statistics of counts: size factors, screening, dispersion, excess zeros and likelihoods."""

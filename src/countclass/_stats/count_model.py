@@ -1,0 +1,134 @@
+"""Class means, dispersions and excess zeros, estimated together."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from countclass._stats.cohort import Cohort
+from countclass._stats.dispersion import (
+    DISPERSION_ESTIMATORS,
+    empirical_bayes_dispersion,
+    mle_dispersion,
+    moment_dispersion,
+    pearson_terms,
+)
+from countclass._stats.likelihood import excess_probability
+from countclass._stats.zero_loss import ZeroLoss
+from countclass._stats.zeros import Zeros
+
+_EM_ROUNDS = 12
+_PRIOR_SAMPLES = 5
+_GENES_PER_BIN = 200
+# The floor keeps one zero from vetoing a class, and keeps log P(0) smooth enough in depth to interpolate.
+_ZERO_INFLATION_RANGE = (1e-3, 0.95)
+# Below this mean in every class a zero says almost nothing about excess zeros.
+_INFORMATIVE_MEAN = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class CountModel:
+    """What a cohort says about each gene. Excess zeros are left out of `number` and `exposure`."""
+
+    #: Summed counts, classes x genes.
+    totals: np.ndarray
+    #: Samples, classes x genes.
+    number: np.ndarray
+    #: Summed size factors, classes x genes.
+    exposure: np.ndarray
+    dispersion: np.ndarray | None = None
+    zero_inflation: np.ndarray | None = None
+
+    @property
+    def mean(self) -> np.ndarray:
+        """Each gene's mean at size factor 1, over all classes."""
+        return self.totals.sum(axis=0) / self.exposure.sum(axis=0)
+
+    def fold_changes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each class's mean over the overall mean, under a Gamma(1, 1) prior, and its expected count plus 1."""
+        expected = self.mean * self.exposure + 1
+        return (self.totals + 1) / expected, expected
+
+    def zero_loss(self) -> ZeroLoss:
+        """Return the model without its classes."""
+        none = np.zeros(self.totals.shape[1])
+        dispersion, zero_inflation = (none if part is None else part for part in (self.dispersion, self.zero_inflation))
+        return ZeroLoss(self.mean, dispersion, zero_inflation)
+
+
+def fit_count_model(cohort: Cohort, dispersion: str | np.ndarray | None, *, inflated: bool) -> CountModel:
+    """Fit a cohort. `dispersion` names an estimator, gives the values, or is None for Poisson counts."""
+    if isinstance(dispersion, str) and dispersion not in DISPERSION_ESTIMATORS:
+        raise ValueError(f"dispersion is one of {', '.join(DISPERSION_ESTIMATORS)}, or numbers; got {dispersion!r}.")
+    shape = cohort.class_totals.shape
+    number, exposure = (np.broadcast_to(sums[:, None], shape) for sums in (cohort.class_sizes, cohort.class_exposure))
+    model = CountModel(cohort.class_totals, number, exposure, None if isinstance(dispersion, str) else dispersion)
+    if not inflated and not isinstance(dispersion, str):
+        return model
+    zeros = real_zeros = Zeros.of(cohort)
+    if inflated:
+        mixture = _Mixture(cohort, zeros, model)
+        model, real_zeros = mixture.fit(model, _EM_ROUNDS, update_dispersion=isinstance(dispersion, str))
+    if not isinstance(dispersion, str):
+        return model
+    if dispersion == "moments":
+        return replace(model, dispersion=moment_dispersion(cohort, model.number, model.exposure))
+    if dispersion == "empirical_bayes":
+        estimate = empirical_bayes_dispersion(cohort, real_zeros)[0]
+    else:
+        estimate = mle_dispersion(cohort, real_zeros)
+    model = replace(model, dispersion=estimate)
+    return mixture.fit(model, _EM_ROUNDS // 3, update_dispersion=False)[0] if inflated else model
+
+
+class _Mixture:
+    """EM in which each zero counts by its probability of being a real count."""
+
+    def __init__(self, cohort: Cohort, zeros: Zeros, plain: CountModel) -> None:
+        self.cohort, self.zeros, self.plain = cohort, zeros, plain
+        self.informative = (plain.totals / plain.exposure).max(axis=0) >= _INFORMATIVE_MEAN
+        self.squares = cohort.class_sums(cohort.counts.data**2, 1 / cohort.size)
+        # Genes of similar abundance lend each other strength.
+        mean = plain.mean[self.informative]
+        n_bins = int(np.clip(len(mean) // _GENES_PER_BIN, 1, 10))
+        edges = np.quantile(mean, np.arange(1, n_bins) / n_bins, method="lower") if len(mean) else mean
+        self.bin = np.searchsorted(edges, plain.mean)
+
+    def _pooled(self, numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+        """Return, for each gene, a ratio of sums over the informative genes of its bin."""
+        top, bottom = (np.bincount(self.bin, part * self.informative) for part in (numerator, denominator))
+        return (top / np.maximum(bottom, 1e-300))[self.bin]
+
+    def _rough_dispersion(self, model: CountModel) -> np.ndarray:
+        surplus, unit = pearson_terms(model.totals, self.squares, model.number, model.exposure)
+        own = np.maximum(surplus, 0) / np.maximum(unit, 1e-3)
+        number, ones = model.number.sum(axis=0), np.ones(len(own))
+        return (number * own + _PRIOR_SAMPLES * self._pooled(np.minimum(own, 10), ones)) / (number + _PRIOR_SAMPLES)
+
+    def _expect(self, model: CountModel, zeros: Zeros, cell: np.ndarray) -> tuple[CountModel, np.ndarray]:
+        """Return the model without the expected excess zeros, and how many each entry has."""
+        assert model.zero_inflation is not None
+        dispersion = np.zeros(1) if model.dispersion is None else model.dispersion[zeros.gene]
+        mean = (model.totals / model.exposure).ravel()[cell] * zeros.size
+        excess = zeros.number * excess_probability(mean, dispersion, model.zero_inflation[zeros.gene])
+        number, exposure = (
+            everything - np.bincount(cell, lost, everything.size).reshape(everything.shape)
+            for everything, lost in ((self.plain.number, excess), (self.plain.exposure, excess * zeros.size))
+        )
+        return replace(model, number=number, exposure=exposure), excess
+
+    def fit(self, model: CountModel, rounds: int, *, update_dispersion: bool) -> tuple[CountModel, Zeros]:
+        """Improve a model; return it, and the zeros weighted by their probability of being real."""
+        zeros = self.zeros.take(self.informative[self.zeros.gene])
+        cell, n = zeros.cell, self.cohort.n_samples
+        if model.zero_inflation is None:
+            model = replace(model, zero_inflation=np.full(self.cohort.n_genes, 0.05))
+        for _ in range(rounds):
+            if update_dispersion:
+                model = replace(model, dispersion=self._rough_dispersion(model))
+            model = self._expect(model, zeros, cell)[0]
+            excess = n - model.number.sum(axis=0)
+            typical = self._pooled(excess, np.full(len(excess), n))
+            own = np.where(self.informative, (excess + _PRIOR_SAMPLES * typical) / (n + _PRIOR_SAMPLES), typical)
+            model = replace(model, zero_inflation=np.clip(own, *_ZERO_INFLATION_RANGE))
+        model, excess = self._expect(model, self.zeros, self.zeros.cell)
+        return model, replace(self.zeros, number=self.zeros.number - excess)

@@ -1,0 +1,134 @@
+"""Turning covariates into design columns, with scaling and coding frozen from the training samples."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from countclass._stats.record import Record
+
+MAX_DESIGN_COLUMNS = 100
+
+
+def _as_frame(covariates: Any) -> pd.DataFrame:
+    frame = pd.DataFrame(covariates)
+    frame = frame.set_axis(frame.columns.map(str), axis=1)
+    if frame.columns.has_duplicates:
+        raise ValueError(f"Covariate {frame.columns[frame.columns.duplicated()][0]!r} is given twice.")
+    return frame
+
+
+def _level_names(column: pd.Series) -> np.ndarray:
+    """Name each value, so that 1 and 1.0, as different readers give them, are one level."""
+    codes, values = pd.factorize(column)
+    whole = [isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer() for value in values]
+    return np.array([str(int(v) if is_whole else v) for v, is_whole in zip(values, whole, strict=True)], object)[codes]
+
+
+def _complete(frame: pd.DataFrame, name: str) -> pd.Series:
+    if name not in frame:
+        raise ValueError(f"The model adjusts for the covariate {name!r}, which the new samples lack.")
+    column = frame[name]
+    if (missing := column.isna() | column.isin([np.inf, -np.inf])).any():
+        raise ValueError(
+            f"Covariate {name!r} is missing or not finite for {missing.sum()} of {len(column)} samples, such as "
+            f"{column.index[missing][0]!r}. Fill it in or leave those samples out."
+        )
+    return column
+
+
+@dataclass(frozen=True, eq=False)
+class CovariateCoder(Record):
+    """Numbers are standardised. Categories get a centred indicator for each level but the first."""
+
+    #: Each covariate's levels, or None for a numeric one.
+    levels: dict[str, list[str] | None]
+    centre: np.ndarray
+    #: Training standard deviations for numbers, 1 for indicators.
+    scale: np.ndarray
+
+    @classmethod
+    def fit(cls, covariates: Any, labels: np.ndarray) -> Self:
+        """Learn the coding from a table or array of covariates, or None; refuse any that determine the labels."""
+        frame = _as_frame(covariates)
+        levels: dict[str, list[str] | None] = {}
+        for name in frame:
+            column = _complete(frame, name)
+            numeric = pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
+            levels[name] = None if numeric else sorted(set(_level_names(column)))
+        widths = {name: 1 if own is None else len(own) - 1 for name, own in levels.items()}
+        if sum(widths.values()) > MAX_DESIGN_COLUMNS:
+            widest = max(widths, key=widths.__getitem__)
+            raise ValueError(
+                f"The covariates need {sum(widths.values())} columns and the limit is {MAX_DESIGN_COLUMNS}; "
+                f"{widest!r} alone needs {widths[widest]}. If it identifies patients or donors, use it as the group."
+            )
+        raw = cls(levels, np.zeros(1), np.ones(1))(frame, len(labels))
+        owner = np.repeat(list(widths), list(widths.values()))
+        is_number = np.array([levels[name] is None for name in owner], bool)
+        spread = raw.std(axis=0)
+        coder = cls(levels, raw.mean(axis=0), np.where(is_number & (np.ptp(raw, axis=0) > 0), spread, 1.0))
+        _refuse_confounding((raw - coder.centre) / coder.scale, owner, labels)
+        return coder
+
+    @property
+    def columns(self) -> list[str]:
+        """The design columns' names, such as `age` and `sex[male]`."""
+        return [
+            column
+            for name, levels in self.levels.items()
+            for column in ([name] if levels is None else [f"{name}[{level}]" for level in levels[1:]])
+        ]
+
+    def __call__(self, covariates: Any, n_samples: int) -> np.ndarray:
+        """Return the design, samples x columns."""
+        if not self.levels:
+            return np.zeros((n_samples, 0))
+        frame = _as_frame(covariates)
+        columns = [_code(_complete(frame, name), levels) for name, levels in self.levels.items()]
+        if len(frame) != n_samples:
+            raise ValueError(f"There are covariates for {len(frame)} samples, but counts for {n_samples}.")
+        return (np.column_stack(columns) - self.centre) / self.scale
+
+
+def _code(column: pd.Series, levels: list[str] | None) -> np.ndarray:
+    if levels is None:
+        values = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(float)
+        unknown, expected = ~np.isfinite(values), "a number"
+    else:
+        codes = pd.Index(levels).get_indexer(_level_names(column))
+        values = (codes[:, None] == np.arange(1, len(levels))).astype(float)
+        unknown, expected = codes < 0, f"one of {', '.join(levels)}"
+    if unknown.any():
+        raise ValueError(
+            f"Covariate {column.name!r} is {str(column[unknown].iloc[0])!r} for sample {column.index[unknown][0]!r}, "
+            f"which was not seen in training: there it was {expected}."
+        )
+    return values
+
+
+def _refuse_confounding(design: np.ndarray, owner: np.ndarray, labels: np.ndarray) -> None:
+    """Raise if some contrast between classes is a combination of design columns, so that it cannot be estimated."""
+    if design.shape[1] == 0:
+        return
+    sizes = np.bincount(labels)
+    class_means = np.column_stack([np.bincount(labels, column) for column in design.T]) / sizes[:, None]
+    within = design - class_means[labels]
+    total, residual = design.T @ design, within.T @ within
+    tolerance = 1e-10 * len(design)
+    names = list(dict.fromkeys(owner))
+    for suspects in [*([name] for name in names), names]:
+        block = np.ix_(*[np.isin(owner, suspects)] * 2)
+        ranks = [(np.linalg.eigvalsh(gram[block]) > tolerance).sum() for gram in (residual, total)]
+        if ranks[0] < ranks[1]:
+            what = (
+                f"Covariate {str(suspects[0])!r} determines"
+                if len(suspects) == 1
+                else (f"Together, the covariates {', '.join(suspects)} determine")
+            )
+            raise ValueError(
+                f"{what} the label, for some class at least: it is completely confounded with the class, so adjusting "
+                "for it would remove the difference between classes. Leave it out, or add samples that break the tie."
+            )

@@ -1,0 +1,168 @@
+"""The zero-inflated negative binomial likelihood. Poisson, NB and ZIP are its cases with parts switched off.
+
+A count is an excess zero with probability p, and otherwise negative binomial with mean μ and variance μ + φμ².
+"""
+
+import numpy as np
+from scipy.special import gammaln
+
+from countclass._matrix import Block, kernel, scalar
+from countclass._stats.fastmath import exp, log, log1p
+
+#: Stands in for a dispersion of 0: log1p(φμ) / φ is then exactly μ, the Poisson limit.
+POISSON_DISPERSION = 1e-100
+_SMALLEST_MEAN = 1e-100
+
+# Chebyshev nodes for each panel of log size factor. Excess zeros make the curve bend more sharply.
+_PANEL_WIDTH = 1.0
+_NODES = {False: 10, True: 24}
+
+
+def log_count_zero(mean: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
+    """Return the log probability that the count distribution itself gives a zero."""
+    dispersion = np.maximum(dispersion, POISSON_DISPERSION)
+    return -np.log1p(dispersion * mean) / dispersion
+
+
+def excess_probability(mean: np.ndarray, dispersion: np.ndarray, zero_inflation: np.ndarray) -> np.ndarray:
+    """Return the probability that an observed zero is an excess zero."""
+    real = (1 - zero_inflation) * np.exp(log_count_zero(mean, dispersion))
+    return zero_inflation / np.maximum(zero_inflation + real, 1e-300)
+
+
+def log_terms(
+    x: np.ndarray, mean: np.ndarray, dispersion: np.ndarray, zero_inflation: np.ndarray | float = 0.0
+) -> np.ndarray:
+    """Return log P(x) element by element, without the part that depends on x and φ alone (`log_constant`)."""
+    log_zero = log_count_zero(mean, dispersion)
+    terms = x * (np.log(np.maximum(mean, _SMALLEST_MEAN)) + dispersion * log_zero) + log_zero
+    if not np.any(zero_inflation):
+        return terms
+    terms = terms + np.log1p(-zero_inflation)
+    with np.errstate(divide="ignore"):
+        return np.where(x > 0, terms, np.logaddexp(terms, np.log(zero_inflation)))
+
+
+def log_constant(x: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
+    """Return what `log_terms` leaves out."""
+    # The difference of log-gammas loses all precision as φ goes to 0, where its first-order term is enough.
+    shape = 1 / np.maximum(dispersion, 1e-7)
+    rising = gammaln(x + shape) - gammaln(shape) - x * np.log(shape)
+    return np.where(dispersion < 1e-7, dispersion * x * (x - 1) / 2, rising) - gammaln(x + 1)
+
+
+@scalar
+def _log_zero(mean: float, dispersion: float, odds: float) -> float:
+    """Return log P(0) − log(1 − p), for excess-zero odds above 0."""
+    return log(odds + exp(-log1p(dispersion * mean) / dispersion))
+
+
+@kernel
+def _sum_zero_terms(
+    size: np.ndarray, mean: np.ndarray, dispersion: np.ndarray, odds: np.ndarray, out: np.ndarray
+) -> None:
+    """Score all-zero samples of these sizes. Without `odds` there are no excess zeros."""
+    for row in range(len(size)):
+        for k in range(len(mean)):
+            class_mean, s, total = mean[k], size[row], 0.0
+            if len(odds):
+                for g in range(len(dispersion)):
+                    total += _log_zero(s * class_mean[g], dispersion[g], odds[g])
+            else:
+                for g in range(len(dispersion)):
+                    total -= log1p(dispersion[g] * s * class_mean[g]) / dispersion[g]
+            out[row, k] = total
+
+
+@kernel
+def _add_count_terms(
+    values: np.ndarray,
+    genes: np.ndarray,
+    starts: np.ndarray,
+    size: np.ndarray,
+    table: np.ndarray,
+    inflated: bool,
+    scratch: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Replace the zero's term by the count's for each non-zero. A row of `table` is a gene's class means, φ and odds."""
+    n_classes = out.shape[1]
+    dispersion, odds = scratch[n_classes], scratch[n_classes + 1]
+    for row in range(len(size)):
+        x, columns, s = values[starts[row] : starts[row + 1]], genes[starts[row] : starts[row + 1]], size[row]
+        # Laying the row's parameters out class by class gives long loops that vectorise.
+        for j in range(len(x)):
+            gene = np.uint32(columns[j])
+            for k in range(n_classes + 2):
+                scratch[k, j] = table[gene, k]
+        for k in range(n_classes):
+            mean, total = scratch[k], 0.0
+            for j in range(len(x)):
+                total += x[j] * log(mean[j] / (1.0 + dispersion[j] * s * mean[j]))
+            if inflated:
+                for j in range(len(x)):
+                    log_count_zero = -log1p(dispersion[j] * s * mean[j]) / dispersion[j]
+                    total += log_count_zero - log(odds[j] + exp(log_count_zero))
+            out[row, k] += total
+
+
+class ClassLikelihood:
+    """Scores samples under each class, up to a constant per sample, at a cost that follows their non-zeros.
+
+    Parameters
+    ----------
+    mean
+        Expected counts at size factor 1, classes x genes.
+    dispersion, zero_inflation
+        Per gene, or None for none.
+    """
+
+    def __init__(self, mean: np.ndarray, dispersion: np.ndarray | None, zero_inflation: np.ndarray | None) -> None:
+        self._mean = np.ascontiguousarray(np.maximum(mean, _SMALLEST_MEAN))
+        self._poisson = dispersion is None and zero_inflation is None
+        self._inflated = zero_inflation is not None
+        self._panels: dict[int, np.ndarray] = {}
+        if self._poisson:
+            self._table = np.log(self._mean).T.copy()
+            return
+        none = np.zeros(mean.shape[1])
+        self._dispersion = np.maximum(none if dispersion is None else dispersion, POISSON_DISPERSION)
+        self._odds = none if zero_inflation is None else np.maximum(zero_inflation / (1 - zero_inflation), 1e-300)
+        self._table = np.ascontiguousarray(np.column_stack([self._mean.T, self._dispersion, self._odds]))
+
+    def __call__(self, counts: Block, size: np.ndarray) -> np.ndarray:
+        """Return log-likelihoods, samples x classes."""
+        if self._poisson:
+            return counts @ self._table - np.outer(size, self._mean.sum(axis=1))
+        scores = self._zero_scores(size)
+        scratch = np.empty((self._table.shape[1], np.diff(counts.indptr).max(initial=1)))
+        _add_count_terms(counts.data, counts.indices, counts.indptr, size, self._table, self._inflated, scratch, scores)
+        return scores
+
+    def _exact_zero_scores(self, size: np.ndarray) -> np.ndarray:
+        scores = np.empty((len(size), len(self._mean)))
+        _sum_zero_terms(size, self._mean, self._dispersion, self._odds if self._inflated else self._odds[:0], scores)
+        return scores
+
+    def _zero_scores(self, size: np.ndarray) -> np.ndarray:
+        """Score an all-zero sample of each size. That is smooth in log size, so crowded panels are interpolated."""
+        n_nodes = _NODES[self._inflated]
+        if len(size) <= n_nodes:
+            return self._exact_zero_scores(size)
+        scores = np.empty((len(size), len(self._mean)))
+        position = np.log(size) / _PANEL_WIDTH
+        panel_of = np.floor(position).astype(int)
+        for panel in np.unique(panel_of):
+            rows = np.flatnonzero(panel_of == panel)
+            if len(rows) <= n_nodes and panel not in self._panels:
+                scores[rows] = self._exact_zero_scores(size[rows])
+                continue
+            if panel not in self._panels:
+                angles = np.pi * (np.arange(n_nodes) + 0.5) / n_nodes
+                at_nodes = self._exact_zero_scores(np.exp((panel + (np.cos(angles) + 1) / 2) * _PANEL_WIDTH))
+                coefficients = np.cos(np.outer(np.arange(n_nodes), angles)) @ at_nodes * (2 / n_nodes)
+                coefficients[0] /= 2
+                self._panels[panel] = coefficients
+            angles = np.arccos(2 * (position[rows] - panel) - 1)
+            scores[rows] = np.cos(np.outer(angles, np.arange(n_nodes))) @ self._panels[panel]
+        return scores

@@ -1,0 +1,8 @@
+"""Reading and writing files."""
+
+from countclass.io._model import read_model, write_model
+
+__all__ = [
+    "read_model",
+    "write_model",
+]

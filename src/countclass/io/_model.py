@@ -1,0 +1,73 @@
+"""Model files: an h5ad with the model's genes and no samples."""
+
+import os
+from pathlib import Path
+
+import anndata
+import h5py
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from countclass._annotated import DEFAULT_KEY, Slots, find_model, gene_slots
+from countclass._store import NamedModel, dump, is_model
+from countclass.io._atomic import replacing
+
+
+def _alone(model: NamedModel) -> AnnData:
+    slots = gene_slots(model, Slots(DEFAULT_KEY), np.ones(len(model.genes), bool))
+    var = pd.DataFrame(slots["var"], index=model.genes)
+    return AnnData(np.zeros((0, len(var)), np.float32), var=var, varm=slots["varm"], uns={DEFAULT_KEY: dump(model)})
+
+
+def write_model(
+    adata_or_model: AnnData, path: str | os.PathLike[str], *, include_samples: bool = False, key: str | None = None
+) -> None:
+    """Write a model to a file that holds no sample's name or counts. The file appears whole or not at all.
+
+    Parameters
+    ----------
+    adata_or_model
+        A fitted AnnData or a read model.
+    path
+        The h5ad file to write or replace.
+    include_samples
+        Allow a method that keeps training profiles, such as an SVM's support vectors.
+    key
+        The `key_added` of the fit, if there are several models.
+    """
+    model = find_model(adata_or_model, key)
+    if model.estimator.model_.rule.holds_samples and not include_samples:
+        raise ValueError(
+            f"Method {model.method!r} keeps the expression profiles of training samples, so its file would disclose "
+            "them. Pass include_samples=True if they may be shared, or use another method."
+        )
+    with replacing(path) as temporary:
+        _alone(model).write_h5ad(temporary)
+
+
+def read_model(path: str | os.PathLike[str], *, key: str | None = None) -> AnnData:
+    """Read a model from :func:`write_model`'s file, or from the h5ad of a fitted AnnData.
+
+    Parameters
+    ----------
+    path
+        The h5ad file.
+    key
+        The `key_added` of the fit, if the file holds several models.
+
+    Returns
+    -------
+    An AnnData without samples, for :func:`countclass.tl.predict`, `countclass.get` and `countclass.pl`.
+    """
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no model file {path}.")
+    try:
+        with h5py.File(path, "r") as file:
+            entries = anndata.io.read_elem(file["uns"]) if "uns" in file else {}
+    except (OSError, KeyError, RuntimeError) as error:
+        raise ValueError(f"{path} is truncated, damaged or not an h5ad file: {error}") from error
+    if DEFAULT_KEY not in entries and not any(map(is_model, entries.values())):
+        raise ValueError(f"{path} holds no countclass model.")
+    return _alone(find_model(AnnData(uns=entries), key))

@@ -1,0 +1,149 @@
+"""The scikit-learn interface that every classifier shares."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from countclass._matrix import CountSource, single_threaded_blas
+from countclass._stats.screening import SCREENS
+from countclass._stats.source import as_source
+from countclass.models._fitted import Calls
+from countclass.models._training import Learner, train
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CountEstimator(Learner, ClassifierMixin, BaseEstimator):
+    """A classifier of raw counts that learns everything, from size factors to calibration, inside `fit`.
+
+    Parameters
+    ----------
+    normalization
+        `"auto"`, `"total"`, `"median_ratio"`, `"poscounts"`, `"quantile"` or `"tmm"`.
+    n_genes
+        How many genes screening keeps. `"auto"` is tuned, and None keeps all. Size factors use all genes.
+    screening
+        How genes are ranked: `"between_within"`, `"nb_test"` or `"variance"`.
+    panel_size
+        The model needs at most this many genes, those that it normalises by included.
+    prior
+        `"empirical"`, `"uniform"`, a mapping from class to weight, or weights in the order of `classes_`.
+    calibrate
+        Whether to fit a temperature on out-of-fold scores.
+    inner_cv
+        The number of folds for tuning and calibration.
+    random_state
+        Seeds folds and subsamples.
+    n_jobs
+        Threads. None uses every core where the work is large enough to gain.
+
+    Attributes
+    ----------
+    classes_
+        The class labels.
+    model_
+        Everything learned. It is all that a model file stores.
+    size_factors_, excess_zeros_
+        Per training sample: its size factor (0 if it is empty), and for zero-inflated methods its mean probability
+        of an excess zero. They are not stored.
+    """
+
+    def fit(self, X: Any, y: Any, *, groups: Any = None, covariates: Any = None) -> Self:
+        """Learn from raw counts. Samples without any count are left out.
+
+        Parameters
+        ----------
+        X
+            Samples x genes: dense, sparse, on disk or Dask.
+        y
+            Class labels.
+        groups
+            Samples that share a value stay on one side of every inner split.
+        covariates
+            A table or array with a row per sample, for methods that can adjust.
+        """
+        self._check_parameters()
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        source = as_source(self, X, reset=True)
+        y = validate_data(BaseEstimator(), y=column_or_1d(y, warn=True))
+        check_classification_targets(y)
+        classes, labels = np.unique(y, return_inverse=True)
+        for name, values in (("labels", labels), ("groups", groups)):
+            if values is not None and len(values) != source.shape[0]:
+                raise ValueError(f"There are {len(values)} {name} for {source.shape[0]} samples.")
+        if len(classes) < 2:
+            raise ValueError(f"A classifier needs two classes, and there is only 1 class: {classes[0]}.")
+        if groups is not None and ((groups := pd.factorize(np.asarray(groups))[0]) < 0).any():
+            raise ValueError(f"{(groups < 0).sum()} samples have no group.")
+        if covariates is not None and not self.adjusts_for_covariates:
+            raise ValueError(f"{type(self).__name__} cannot adjust for covariates. The methods auto and nb_glm can.")
+        with single_threaded_blas():
+            self.model_, self.size_factors_, self.excess_zeros_ = train(
+                self, source, labels, classes, groups, covariates
+            )
+        self.classes_ = classes
+        return self
+
+    def classify(self, X: Any, covariates: Any = None, *, flag: bool = True) -> Calls:
+        """Return raw scores, log probabilities and flags (positions in `countclass.models.FLAGS`) in one pass."""
+        check_is_fitted(self, "model_")
+        source = as_source(self, X, reset=False)
+        with single_threaded_blas():
+            return self.model_.classify(source, self._design(covariates, source), self.n_jobs, flag=flag)
+
+    def predict_log_proba(self, X: Any, covariates: Any = None) -> np.ndarray:
+        """Return calibrated log probabilities, samples x classes."""
+        return self.classify(X, covariates, flag=False).log_probabilities
+
+    def predict_proba(self, X: Any, covariates: Any = None) -> np.ndarray:
+        """Return calibrated probabilities, samples x classes. An empty sample gets the prior."""
+        return np.exp(self.predict_log_proba(X, covariates))
+
+    def predict(self, X: Any, covariates: Any = None) -> np.ndarray:
+        """Return each sample's most probable class."""
+        best = self.predict_log_proba(X, covariates).argmax(axis=1)
+        return self.classes_[best]
+
+    def discriminant(self, X: Any, covariates: Any = None) -> np.ndarray:
+        """Return uncalibrated scores plus the log prior, samples x classes, up to a constant per sample."""
+        return self.classify(X, covariates, flag=False).scores + self.model_.log_prior
+
+    def contributions(self, X: Any, covariates: Any = None) -> np.ndarray:
+        """Return each gene's part in the log odds of a few samples: samples x genes x classes, centred over classes."""
+        check_is_fitted(self, "model_")
+        source = as_source(self, X, reset=False)
+        parts = self.model_.contributions(source, self._design(covariates, source))
+        return np.stack([self.model_.per_input_gene(part) for part in parts])
+
+    def _design(self, covariates: Any, source: CountSource) -> np.ndarray:
+        if covariates is not None and not self.model_.coder.levels:
+            raise ValueError("This model was fitted without covariates, so it cannot adjust for any.")
+        return self.model_.coder(covariates, source.shape[0])
+
+    def _check_parameters(self) -> None:
+        """Raise for a parameter that makes no sense. Subclasses add their own."""
+        if self.n_genes not in ("auto", None):
+            require_count("n_genes", self.n_genes, 1, '"auto", None or ')
+        if self.panel_size is not None:
+            require_count("panel_size", self.panel_size, 2, "None or ")
+        require_count("inner_cv", self.inner_cv, 2)
+        if self.screening not in SCREENS:
+            raise ValueError(f"screening is one of {', '.join(SCREENS)}; got {self.screening!r}.")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = tags.input_tags.sparse = True
+        tags.classifier_tags.poor_score = True  # the checks' data are not counts
+        return tags
+
+
+def require_count(name: str, value: Any, least: int, otherwise: str = "") -> None:
+    """Raise unless a parameter is a whole number of at least `least`."""
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise ValueError(f"{name} is {otherwise}a whole number of at least {least}; got {value!r}.")

@@ -1,0 +1,31 @@
+"""The one list of methods, which drives `method=`, the command line, model files and the tests."""
+
+from typing import Any
+
+from countclass.models._base import CountEstimator
+from countclass.models._discriminant import NBLDA, PLDA, ZINBLDA, ZIPLDA
+
+METHODS: dict[str, type[CountEstimator]] = {
+    "poisson": PLDA,
+    "nb": NBLDA,
+    "zip": ZIPLDA,
+    "zinb": ZINBLDA,
+}
+
+
+def make_estimator(method: str, **parameters: Any) -> CountEstimator:
+    """Return an unfitted estimator for a method's name."""
+    if not isinstance(method, str) or method not in METHODS:
+        raise ValueError(f"method is one of {', '.join(METHODS)}; got {method!r}.")
+    known = METHODS[method]().get_params()
+    if unknown := [name for name in parameters if name not in known]:
+        raise TypeError(f"Method {method!r} has no parameter {unknown[0]!r}. It has {', '.join(known)}.")
+    return METHODS[method](**parameters)
+
+
+def method_name(estimator: CountEstimator) -> str:
+    """Return the name under which an estimator's class is listed."""
+    for name, listed in METHODS.items():
+        if type(estimator) is listed:
+            return name
+    raise TypeError(f"{type(estimator).__name__} is not one of countclass's methods.")

@@ -1,0 +1,48 @@
+"""What all plots share: axes, class colours, and users' names as plain text."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib.axes import Axes
+
+#: For marks that belong to no class: the data, what is highlighted in it, and guide lines.
+MUTED, ACCENT, GUIDE = "#9aa5b1", "#d1495b", "#52606d"
+
+
+def axes(ax: Axes | None, size: tuple[float, float] = (5.5, 4)) -> Axes:
+    """Return the user's axes, or new ones of this size in inches."""
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(figsize=size, layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def plain(name: object, width: int = 32) -> str:
+    """Return a user's name for a label: wrapped, never read as mathematics, and never hidden from a legend."""
+    text = textwrap.fill(str(name), width, max_lines=3, placeholder="…").replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
+
+
+def class_colors(adata: AnnData, label_key: str, classes: Sequence[Any] | np.ndarray) -> list[Any]:
+    """Return a colour per class: those in `uns["<label_key>_colors"]`, as scanpy keeps them, or a distinct set."""
+    labels = adata.obs[label_key] if label_key in adata.obs else None
+    if labels is not None and isinstance(labels.dtype, pd.CategoricalDtype):
+        chosen = dict(zip(labels.cat.categories, adata.uns.get(f"{label_key}_colors", ()), strict=False))
+        if all(name in chosen for name in classes):
+            return [chosen[name] for name in classes]
+    if len(classes) > 20:
+        return list(mpl.colormaps["turbo"](np.linspace(0, 1, len(classes))))
+    paired = mpl.colormaps["tab20"](np.arange(20))
+    return [*paired[::2], *paired[1::2]][: len(classes)]
+
+
+def legend_beside(ax: Axes, **options: Any) -> None:
+    """Put the legend to the right, where long names hide no data."""
+    ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small", **options)

@@ -1,0 +1,49 @@
+from typing import Any
+
+from anndata import AnnData
+
+from countclass._annotated import DEFAULT_KEY, Layer, Slots, read_cohort, write_slots
+from countclass._stats.count_model import fit_count_model
+from countclass._stats.dispersion import DISPERSION_ESTIMATORS
+
+
+def dispersion(
+    adata: AnnData,
+    label_key: str | None = "label",
+    *,
+    method: str = "empirical_bayes",
+    zero_inflated: bool = False,
+    layer: Layer = ...,
+    normalization: str = "auto",
+    key_added: str = DEFAULT_KEY,
+    rng: Any = 0,
+    n_jobs: int | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Estimate each gene's negative binomial dispersion within classes: variance is μ + dispersion · μ².
+
+    Parameters
+    ----------
+    adata
+        Raw counts. Of more than 3,000 samples, a stratified subsample is used.
+    label_key
+        The column of `.obs` that holds the classes, or None to treat all samples as replicates.
+    method
+        `"empirical_bayes"`, `"moments"` or `"mle"`.
+    zero_inflated
+        Estimate excess zeros too, and keep them out of the dispersion.
+    layer, normalization, key_added, rng, n_jobs, copy
+        As in :func:`fit`.
+
+    Returns
+    -------
+    The copy, if asked for. Writes `var["countclass_dispersion"]` and `var["countclass_mean"]`, and with
+    `zero_inflated` also `var["countclass_zero_inflation"]`.
+    """
+    slots = Slots(key_added)
+    if method not in DISPERSION_ESTIMATORS:
+        raise ValueError(f"method is one of {', '.join(DISPERSION_ESTIMATORS)}; got {method!r}.")
+    cohort = read_cohort(adata, label_key, layer=layer, normalization=normalization, rng=rng, n_jobs=n_jobs)[0]
+    model = fit_count_model(cohort, method, inflated=zero_inflated)
+    var = {"mean": model.mean, "dispersion": model.dispersion, "zero_inflation": model.zero_inflation}
+    return write_slots(adata, copy=copy, remove=[("var", slots("zero_inflation"))], var=slots.named(var))

@@ -1,0 +1,123 @@
+from collections.abc import Sequence
+from typing import Any
+
+from anndata import AnnData
+
+from countclass._annotated import (
+    DEFAULT_KEY,
+    Layer,
+    Slots,
+    gene_slots,
+    read_training_data,
+    seed_of,
+    spread,
+    write_slots,
+)
+from countclass._store import NamedModel, dump, is_model
+from countclass.models import make_estimator
+
+
+def fit(
+    adata: AnnData,
+    label_key: str = "label",
+    *,
+    method: str = "zinb",
+    layer: Layer = ...,
+    covariates: str | Sequence[str] | None = None,
+    group_key: str | None = None,
+    n_genes: int | str | None = "auto",
+    panel_size: int | None = None,
+    normalization: str = "auto",
+    prior: Any = "empirical",
+    mask_var: Any = None,
+    key_added: str = DEFAULT_KEY,
+    rng: Any = 0,
+    n_jobs: int | None = None,
+    copy: bool = False,
+    **method_params: Any,
+) -> AnnData | None:
+    """Fit a classifier to raw counts, tuned and calibrated by inner cross-validation.
+
+    Parameters
+    ----------
+    adata
+        Samples x genes. Samples without a label or without any count are left out, with a warning.
+    label_key
+        The column of `.obs` that holds the classes.
+    method
+        A name in `countclass.models.METHODS`.
+    layer
+        Where the counts are: by default `layers["counts"]` if there is one, else `.X`. None means `.X`.
+    covariates
+        Columns of `.obs` to adjust for, numeric or categorical. The methods `auto` and `nb_glm` can.
+    group_key
+        A column of `.obs`, such as the patient. Samples that share a value stay on one side of every split.
+    n_genes
+        How many genes screening keeps. `"auto"` is tuned, and None keeps all.
+    panel_size
+        The model needs at most this many genes, those that it normalises by included.
+    normalization
+        `"auto"`, `"total"`, `"median_ratio"`, `"poscounts"`, `"quantile"` or `"tmm"`.
+    prior
+        `"empirical"`, `"uniform"`, or a mapping from class to its expected share among new samples.
+    mask_var
+        A boolean column of `.var`, or a boolean per gene: the model sees only these genes.
+    key_added
+        The prefix of every slot written. A refit replaces that key's model and predictions.
+    rng
+        A seed or a NumPy generator.
+    n_jobs
+        Threads. None uses every core where the work is large enough to gain. The result does not depend on it.
+    copy
+        Return a copy instead of writing to `adata`.
+    **method_params
+        Parameters of the method's estimator in `countclass.models`.
+
+    Returns
+    -------
+    The copy, if asked for. These slots are written:
+
+    `uns["countclass"]`
+        The model.
+    `obs["countclass_size_factor"]`
+        Size factors with mean 1; NaN for samples that were left out.
+    `var["countclass_mean"]`, `var["countclass_selected"]`
+        Mean count at size factor 1, and whether the classifier uses the gene.
+    `varm["countclass_log_fold_change"]`
+        log₂ of each class's mean over the overall mean.
+    `var["countclass_dispersion"]`
+        For methods with one: variance is μ + dispersion · μ².
+    `var["countclass_zero_inflation"]`, `obs["countclass_zero_inflation"]`
+        For zero-inflated methods: the mean probability of an excess zero.
+    `varm["countclass_covariate_effect"]`
+        With covariates: their coefficients, on the natural-log scale.
+    """
+    slots = Slots(key_added)
+    estimator = make_estimator(
+        method,
+        n_genes=n_genes,
+        panel_size=panel_size,
+        normalization=normalization,
+        random_state=seed_of(rng),
+        n_jobs=n_jobs,
+        **method_params,
+    )
+    data = read_training_data(
+        adata, label_key, layer=layer, covariates=covariates, group_key=group_key, mask_var=mask_var, n_jobs=n_jobs
+    )
+    slots.protect([label_key, group_key, *([] if data.covariates is None else data.covariates.columns)])
+    if key_added in adata.uns and not is_model(adata.uns[key_added]):
+        raise ValueError(f"uns[{key_added!r}] holds something other than a model. Choose another key_added.")
+    estimator.set_params(prior=data.coded_prior(prior))
+    estimator.fit(data.source, data.labels, groups=data.groups, covariates=data.covariates)
+    estimator.classes_ = data.classes
+    model = NamedModel(estimator, data.genes, label_key)
+    per_sample = {"size_factor": estimator.size_factors_, "zero_inflation": estimator.excess_zeros_}
+    return write_slots(
+        adata,
+        copy=copy,
+        remove=slots.all,
+        uns={key_added: dump(model)},
+        obs=slots.named({ending: spread(values, data.sample_mask) for ending, values in per_sample.items()}),
+        **gene_slots(model, slots, data.gene_mask),
+    )
