@@ -39,8 +39,9 @@ def read_query(adata: AnnData, model: NamedModel, *, layer: Layer, gene_key: str
         weightiest = np.argsort(-fitted.per_input_gene(fitted.rule.importance)[missing], kind="stable")
         warn(
             f"The new samples have {present.sum():,} of the model's {needed.sum():,} genes "
-            f"({present.sum() / needed.sum():.0%} overlap). The missing ones ({some(model.genes[missing][weightiest])}) "
-            f"carry {fitted.missing_share(present):.0%} of its weight, and their terms are left out."
+            f"({present.sum() / needed.sum():.0%} overlap). The missing ones, "
+            f"{some(model.genes[missing][weightiest])}, carry "
+            f"{fitted.missing_share(present):.0%} of its weight, and their terms are left out."
         )
     covariates = frame(adata, "obs") if fitted.coder.levels else None
     return Query(source.subset(columns=columns), covariates, int(needed.sum()), int(present.sum()))

@@ -3,6 +3,7 @@
 from countclass._matrix._blocks import (
     Block,
     InvalidCountError,
+    add_up,
     dense_columns,
     grouped_sums,
     row_sums,
@@ -18,6 +19,7 @@ __all__ = [
     "Block",
     "CountSource",
     "InvalidCountError",
+    "add_up",
     "dense_columns",
     "grouped_sums",
     "is_lazy",

@@ -1,5 +1,8 @@
 """The one in-memory form of counts, and reductions over it."""
 
+from collections.abc import Iterable
+from functools import reduce
+from operator import add
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -140,3 +143,8 @@ def grouped_sums(
     values = block.data if values is None else values
     _add_rows(values, block.indices, block.indptr, group.astype(np.int64), weight, sums)
     return sums
+
+
+def add_up(parts: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
+    """Add up the blocks' tuples of statistics, position by position, as they arrive."""
+    return reduce(lambda total, part: tuple(map(add, total, part)), parts)

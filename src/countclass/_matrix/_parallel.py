@@ -41,7 +41,7 @@ def _available_cores() -> int:
 def thread_map(
     function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, description: str
 ) -> Iterator[Result]:
-    """Yield `function(item)` in order, holding few results at a time. Only the outermost loop gets threads and a bar."""
+    """Yield `function(item)` in order, few at a time. Only the outermost loop gets threads and a bar."""
     threads = min(_thread_count(n_jobs), len(items))
     if getattr(_loop, "inside", False) or len(items) <= 1:
         return map(function, items)

@@ -108,11 +108,11 @@ def likelihood_curves(cohort: Cohort, zeros: Zeros, *, cox_reid: bool) -> np.nda
         mean = np.repeat(totals[:, None] / cohort.class_exposure[label], len(GRID), axis=1)
         for _ in range(_MEAN_ROUNDS):
             observed, exposure = np.full((2, *mean.shape), 1e-100)
-            for part in parts:
-                _add_mean_equation(*part, GRID, mean, observed, exposure)
+            for genes, values, sizes, weights in parts:
+                _add_mean_equation(genes, values, sizes, weights, GRID, mean, observed, exposure)
             np.divide(observed, exposure, out=mean)
-        for part in parts:
-            _add_mean_terms(*part, GRID, 1 / GRID, mean, curves)
+        for genes, values, sizes, weights in parts:
+            _add_mean_terms(genes, values, sizes, weights, GRID, 1 / GRID, mean, curves)
         curves += totals[:, None] * np.log(mean)
         if cox_reid:  # `observed` is also the information about the log mean
             curves -= np.log(observed) * (0.5 * (totals > 0))[:, None]

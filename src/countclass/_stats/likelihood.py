@@ -85,7 +85,7 @@ def _add_count_terms(
     scratch: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Replace the zero's term by the count's for each non-zero. A row of `table` is a gene's class means, φ and odds."""
+    """Swap the zero's term for the count's at each non-zero. `table` has each gene's class means, φ and odds."""
     n_classes = out.shape[1]
     dispersion, odds = scratch[n_classes], scratch[n_classes + 1]
     for row in range(len(size)):

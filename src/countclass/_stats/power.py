@@ -37,5 +37,5 @@ def choose_power(counts: Block) -> float:
         return chi_squared - ((rows > 0).sum() - 1) * ((columns > 0).sum() - 1)
 
     # χ² grows with the power, so bisection finds the crossing.
-    above = min(bisect_left(range(len(_POWERS)), 0, key=surplus), len(_POWERS) - 1)
+    above = min(bisect_left(range(len(_POWERS)), True, key=lambda index: surplus(index) >= 0), len(_POWERS) - 1)
     return float(_POWERS[min(above, max(above - 1, 0), key=lambda index: abs(surplus(index)))])

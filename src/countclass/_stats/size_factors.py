@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from countclass._matrix import Block, CountSource, grouped_sums, row_sums, take_columns
+from countclass._matrix import Block, CountSource, add_up, grouped_sums, row_sums, take_columns
 from countclass._stats.record import Record
 from countclass._stats.zero_loss import ZeroLoss
 
@@ -166,9 +166,8 @@ def fit_normalizer(
         raise ValueError(f"normalization is one of {', '.join(NORMALIZATIONS)}; got {method!r}.")
     if tmm_reference not in ("pooled", "sample"):
         raise ValueError(f'tmm_reference is "pooled" or "sample"; got {tmm_reference!r}.')
-    totals = _GeneTotals(0, *np.zeros((3, counts.shape[1])), 0)
-    for part in counts.map(_gene_totals, n_jobs) if isinstance(counts, CountSource) else [_gene_totals(counts)]:
-        totals = _GeneTotals(*map(np.add, totals, part))
+    parts = counts.map(_gene_totals, n_jobs) if isinstance(counts, CountSource) else [_gene_totals(counts)]
+    totals = _GeneTotals(*add_up(parts))
     if totals.n_samples == 0:
         raise ValueError("Every sample is empty: there are no counts to learn from.")
     method, reference = _reference(method, totals)

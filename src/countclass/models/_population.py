@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from countclass._matrix import Block, CountSource, row_sums, take_rows
+from countclass._matrix import Block, CountSource, add_up, row_sums, take_rows
 from countclass._stats.cohort import Batch
 from countclass._tuning import stratified_subsample
 from countclass.models._fitted import Preparation
@@ -72,8 +72,4 @@ class Population:
 
     def sum(self, function: Callable[[Batch, np.ndarray], tuple[Any, ...]]) -> tuple[Any, ...]:
         """Add up the tuples of arrays that `function` gives for each block."""
-        parts = self.map(function)
-        totals = next(parts)
-        for part in parts:
-            totals = tuple(map(np.add, totals, part))
-        return totals
+        return add_up(self.map(function))

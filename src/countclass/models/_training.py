@@ -80,13 +80,12 @@ class Learner:
 
 def log_prior(prior: Any, classes: np.ndarray, class_sizes: np.ndarray) -> np.ndarray:
     """Turn the `prior` parameter into log probabilities in the order of `classes`."""
+    given = prior
     if isinstance(prior, str):
-        weights = {"empirical": class_sizes, "uniform": np.ones(len(classes))}.get(prior, [])
+        given = {"empirical": class_sizes, "uniform": np.ones(len(classes))}.get(prior, [])
     elif isinstance(prior, Mapping | pd.Series):
-        weights = [prior.get(label, np.nan) for label in classes]
-    else:
-        weights = prior
-    weights = np.asarray(weights, float)
+        given = [prior.get(label, np.nan) for label in classes]
+    weights = np.asarray(given, float)
     if weights.shape != classes.shape or not (np.isfinite(weights) & (weights > 0)).all():
         raise ValueError(
             'prior is "empirical", "uniform", or a positive weight for each of the classes '

@@ -10,6 +10,8 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
+from countclass._annotated import frame
+
 #: For marks that belong to no class: the data, what is highlighted in it, and guide lines.
 MUTED, ACCENT, GUIDE = "#9aa5b1", "#d1495b", "#52606d"
 
@@ -32,7 +34,7 @@ def plain(name: object, width: int = 32) -> str:
 
 def class_colors(adata: AnnData, label_key: str, classes: Sequence[Any] | np.ndarray) -> list[Any]:
     """Return a colour per class: those in `uns["<label_key>_colors"]`, as scanpy keeps them, or a distinct set."""
-    labels = adata.obs[label_key] if label_key in adata.obs else None
+    labels = frame(adata, "obs").get(label_key)
     if labels is not None and isinstance(labels.dtype, pd.CategoricalDtype):
         chosen = dict(zip(labels.cat.categories, adata.uns.get(f"{label_key}_colors", ()), strict=False))
         if all(name in chosen for name in classes):
