@@ -1,0 +1,220 @@
+"""Reading counts, with a sample sheet, from the files that counting tools and spreadsheets write."""
+
+import os
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData, read_h5ad
+
+from countclass._annotated import some, warn
+from countclass.io._layout import Hints, log, stem
+from countclass.io._sheet import Sheet
+from countclass.io._table import Table, read_table
+from countclass.io._vocabulary import DATE, STRANDS, short_name
+
+PathLike = str | os.PathLike[str]
+
+
+def read_counts(
+    path_or_paths: PathLike | Iterable[PathLike],
+    samples: PathLike | pd.DataFrame | None = None,
+    *,
+    id_column: str | None = None,
+    orientation: Literal["auto", "genes_in_rows", "samples_in_rows"] = "auto",
+    strand: Literal["unstranded", "forward", "reverse"] | None = None,
+    known_genes: Iterable[str] | None = None,
+    name_column: str | None = None,
+    annotation_columns: Sequence[str] = (),
+    count_columns: Sequence[str] | None = None,
+    decimal: Literal[".", ","] | None = None,
+    encoding: str = "utf-8",
+) -> AnnData:
+    """Read a count table, or one file for each sample, and join a sample sheet to it.
+
+    How each file was read is logged to the ``countclass`` logger at level INFO. A reading that you should check
+    gives a warning, and a file that could be read in two ways is an error that names the option that settles it.
+
+    Parameters
+    ----------
+    path_or_paths
+        A table (text, perhaps compressed, or xlsx), several with the same genes (such as HTSeq's, STAR's, salmon's
+        or RSEM's), an h5ad file, or a 10x Genomics folder or ``.h5`` file.
+    samples
+        The sample sheet, as a file or a DataFrame: one row for each sample, in any order.
+    id_column
+        The sheet's column of sample ids. By default, the first that lists all samples (a DataFrame's index counts).
+    orientation
+        With ``"auto"``, rows are genes unless the sheet or `known_genes` shows that they are samples.
+    strand
+        Which of STAR's three counts to take. STAR's files need it.
+    known_genes
+        Gene names to expect, such as a model's. They only tell genes from samples and annotation.
+    name_column
+        The table's column that names its rows. By default, the first.
+    annotation_columns
+        Columns of the table that are not counts, beyond text and well-known ones such as ``Length``.
+    count_columns
+        The table's columns of counts: the samples, when rows are genes. All others are then annotation.
+    decimal
+        The decimal mark, where the numbers do not show it, as with ``1.234``. The other mark separates thousands.
+    encoding
+        The encoding of text files.
+
+    Returns
+    -------
+    AnnData
+        Samples × genes. ``.X`` has the counts (int64, or float64 if any has a fraction), ``.obs`` the sheet's
+        columns, and ``.var`` the table's annotation columns (``.obs``, when its rows are samples).
+
+    Examples
+    --------
+    >>> adata = read_counts("counts.txt", "samples.csv")  # doctest: +SKIP
+    >>> adata = read_counts(sorted(Path("star").glob("*ReadsPerGene.out.tab")), strand="reverse")  # doctest: +SKIP
+    """
+    for option, value, allowed in (
+        ("orientation", orientation, ("auto", "genes_in_rows", "samples_in_rows")),
+        ("strand", strand, (*STRANDS, None)),
+        ("decimal", decimal, (".", ",", None)),
+    ):
+        if value not in allowed:
+            raise ValueError(f"{option} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
+    annotation_columns = _as_list(annotation_columns)
+    if count_columns is not None and (annotation_columns or not (count_columns := _as_list(count_columns))):
+        raise ValueError("count_columns needs at least one name, and makes annotation_columns needless: give one.")
+    if id_column is not None and samples is None:
+        raise ValueError("id_column names a column of the sample sheet, but no sheet was given as samples.")
+    paths = [Path(path).expanduser() for path in _as_list(path_or_paths)]
+    if not paths:
+        raise ValueError("No files of counts were given. If they come from a pattern, it matched nothing.")
+    encoding = "utf-8-sig" if encoding.lower() in {"utf-8", "utf8"} else encoding
+
+    sheet = None
+    if samples is not None:
+        with _naming("the sample sheet" + ("" if isinstance(samples, pd.DataFrame) else f" {samples}")):
+            sheet = Sheet(samples, id_column, decimal, encoding)
+
+    if any(path.is_dir() or path.suffix.lower() in {".h5ad", ".h5"} for path in paths):
+        if len(paths) > 1:
+            raise ValueError("Read h5ad and 10x data one at a time, and combine them with anndata.concat.")
+        with _naming(paths[0]):
+            adata = _read_matrix(paths[0])
+        if sheet:
+            adata.obs = _with_sheet(adata.obs, sheet, list(adata.obs_names))
+        return adata
+
+    genes = {stem(str(gene)) for gene in _as_list(() if known_genes is None else known_genes)}
+    hints = Hints(sheet, orientation, strand, genes, name_column, annotation_columns, count_columns)
+    tables = []
+    for path in paths:
+        with _naming(path):
+            tables.append(read_table(path, hints, decimal, encoding))
+    counts, obs, var = tables[0] if len(tables) == 1 else _stack(tables, paths)
+    given = list(obs.index)
+    obs.index = pd.Index(_sample_names(given))
+    _check_genes(var.index)
+    with _own_duplicate_warning():
+        return AnnData(counts, obs=_with_sheet(obs, sheet, given) if sheet else obs, var=var)
+
+
+def _as_list(values: PathLike | Iterable) -> list:
+    return [values] if isinstance(values, str | os.PathLike) else list(values)
+
+
+@contextmanager
+def _naming(source: object) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"Cannot read {source}: {error}") from error
+
+
+@contextmanager
+def _own_duplicate_warning() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Variable names are not unique")
+        yield
+
+
+def _read_matrix(path: Path) -> AnnData:
+    if path.is_dir() and not any(path.glob("matrix.mtx*")):
+        raise ValueError("it is a folder without 10x's matrix.mtx. To read one file for each sample, list the files.")
+    path.stat()  # a missing file is reported as such, not as a damaged one
+    try:
+        if path.suffix.lower() == ".h5ad":
+            return read_h5ad(path)
+        import scanpy
+
+        with _own_duplicate_warning():
+            adata = scanpy.read_10x_mtx(path) if path.is_dir() else scanpy.read_10x_h5(path)
+    except (OSError, KeyError, TypeError, EOFError) as error:
+        raise ValueError(f"it is incomplete, damaged, or neither AnnData nor 10x data ({error}).") from error
+    adata.var_names_make_unique()  # as scanpy does for folders, so that both forms give the same names
+    return adata
+
+
+def _stack(tables: list[Table], paths: list[Path]) -> Table:
+    """Put files' samples together, in the first file's order of genes."""
+    var, blocks = tables[0].var, []
+    for table, path in zip(tables, paths, strict=True):
+        order: slice | np.ndarray = slice(None)
+        if not table.var.index.equals(var.index):
+            odd = var.index.symmetric_difference(table.var.index)
+            if len(odd) or not (var.index.is_unique and table.var.index.is_unique):
+                detail = f"only one of them has {some(odd)}" if len(odd) else "names repeat, in different orders"
+                raise ValueError(
+                    f"{paths[0]} and {path} have different genes: {detail}. Count all samples against one annotation."
+                )
+            order = table.var.index.get_indexer(var.index)
+        blocks.append(table.counts[:, order])
+        theirs = table.var.iloc[order]
+        if differing := [name for name in var if name not in theirs or not var[name].equals(theirs[name])]:
+            log.info("Left out the columns %s, which differ between files.", some(differing, 10))
+            var = var.drop(columns=differing)
+    return Table(np.concatenate(blocks), pd.concat([table.obs for table in tables]), var)
+
+
+def _sample_names(given: list[str]) -> list[str]:
+    """Shorten paths to file names, or failing that to folder names, as long as the samples stay apart."""
+    index = pd.Index(given)
+    if not index.is_unique:
+        raise ValueError(f"More than one sample is called {some(index[index.duplicated()].unique())}. Rename them.")
+    folders = [re.split(r"[/\\]", name)[-2:][0] for name in given]
+    names = next(
+        names for names in ([short_name(name) for name in given], folders, given) if len(set(names)) == len(given)
+    )
+    if changed := [(old, new) for old, new in zip(given, names, strict=True) if old != new]:
+        log.info("Named the samples after their files: %s is %r.", *changed[0])
+    return names
+
+
+def _with_sheet(obs: pd.DataFrame, sheet: Sheet, given: list[str]) -> pd.DataFrame:
+    names = max(given, list(obs.index), key=lambda names: sheet.closest(names)[0])
+    if not sheet.closest(names)[0]:
+        names = list(obs.index)  # the shorter ones, for the error
+    joined = sheet.join(names).set_axis(obs.index)
+    if shared := [name for name in obs if name in joined and list(obs[name].map(str)) != list(joined[name].map(str))]:
+        warn(f"The sample sheet's columns {some(shared)} replace different values that came with the counts.")
+    return pd.concat([obs.drop(columns=obs.columns.intersection(joined.columns)), joined], axis=1)
+
+
+def _check_genes(genes: pd.Index) -> None:
+    dates = [gene for gene in genes if DATE.fullmatch(gene)]
+    numbers = [gene for gene in genes if gene.isdecimal()]
+    if len(numbers) < len(genes) / 10:  # among names, a few five-digit numbers are the dates' serial numbers
+        dates += [gene for gene in numbers if 36_000 < int(gene) < 50_000]
+    if dates:
+        warn(
+            f"The gene names {some(dates)} look like dates: spreadsheets do this to names such as MARCH1 and SEPT2. "
+            "They will not match other files' genes. Use the original file, or correct them."
+        )
+    if not genes.is_unique:
+        warn(
+            f"The gene names {some(genes[genes.duplicated()].unique())} repeat. Before fitting, sum or rename them, "
+            "or take the names from another column with name_column."
+        )

@@ -1,0 +1,98 @@
+"""One count table, checked and turned into samples × genes."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from countclass._annotated import some, warn
+from countclass.io import _vocabulary as words
+from countclass.io._cells import Cells, read_cells
+from countclass.io._layout import Hints, find_counts, find_names, has_samples_in_rows, log, with_header
+from countclass.io._numbers import is_whole, to_numbers, typed
+
+
+class Table(NamedTuple):
+    """Counts (samples × genes), with samples and genes named as the file names them."""
+
+    counts: np.ndarray
+    obs: pd.DataFrame
+    var: pd.DataFrame
+
+
+def read_table(path: Path, hints: Hints, decimal: str | None, encoding: str) -> Table:
+    """Read one file. A lone column of counts with no name of its own is named by the file's path."""
+    cells = with_header(read_cells(path, encoding, as_text=False, decimal=decimal), hints)
+    at = find_names(cells, hints)
+    corner, names = cells.header[at], cells.columns[at].astype(str)
+    rest = [i for i, name in enumerate(cells.header) if i != at and (i or name not in {"", "Unnamed: 0"})]
+    header, columns = [cells.header[i] for i in rest], [cells.columns[i] for i in rest]
+    if not header:
+        raise ValueError("it has only one column. A count table needs names and counts.")
+    if not cells.header[0] and at == 0 and header[0] in words.ANY_ID and columns[0][0].isdecimal():
+        warn(f"{path}: check that the column {header[0]!r} holds names, and that the header is not shifted.")
+    samples_in_rows = has_samples_in_rows(header, corner, names.tolist(), hints)
+    chosen = find_counts(Cells(header, columns, cells.separator), samples_in_rows, hints)
+
+    summary = np.isin(names, words.SUMMARY_ROWS)
+    if summary.any():
+        log.info("%s: left out the summary rows %s.", path, some(names[summary]))
+    for end in (0, -1):
+        if str(names[end]) in words.TOTAL:
+            summary[end] = True
+            warn(f"{path}: the row {some(names[[end]])} was left out as a summary of the others.")
+    if summary.all():
+        raise ValueError("it has only summary rows.")
+    if summary.any():
+        names, columns = names[~summary], [column[~summary] for column in columns]
+    if (names == "").any():
+        row = int(np.argmax(names == ""))
+        where = f"the row after {some(names[[row - 1]])}" if row else "the first row below the header"
+        raise ValueError(f"{where} has no name in the column {corner!r}. Name it or remove it.")
+
+    labels = [header[i] for i in chosen]
+    counts = _numbers([columns[i] for i in chosen], labels, names, decimal)
+    if not samples_in_rows and len(labels) == 1 and (labels[0] in words.COUNT or labels[0] in words.STRANDS.values()):
+        labels = [words.tidy(str(path.absolute()))]
+    for matrix, ends in ((counts, labels), (counts.T, names)):
+        if len(ends) > 3 and matrix.shape[1] > 1 and matrix[-1].any() and np.allclose(matrix[:-1].sum(0), matrix[-1]):
+            warn(f"{path}: {some(ends[-1:])} is the sum of the others, but was read as counts. Remove it if a total.")
+
+    others = sorted(set(range(len(header))) - set(chosen))
+    titles = [header[i] if header[i] and header.count(header[i]) == 1 else f"{header[i]}_{rest[i] + 1}" for i in others]
+    annotation = {
+        title: typed(title, columns[i], decimal, cells.separator) for title, i in zip(titles, others, strict=True)
+    }
+    log.info(
+        "%s: %s rows of %s, %s columns of counts%s.",
+        path,
+        f"{len(names):,}",
+        "samples" if samples_in_rows else "genes",
+        f"{len(labels):,}",
+        f"; not counts: {some(titles, 20)}" if titles else "",
+    )
+    by_row, by_column = pd.DataFrame(annotation, index=names.tolist()), pd.DataFrame(index=labels)
+    if samples_in_rows:
+        return Table(np.ascontiguousarray(counts.T), by_row, by_column)
+    return Table(counts, by_column, by_row)
+
+
+def _numbers(columns: list[np.ndarray], labels: list[str], names: np.ndarray, decimal: str | None) -> np.ndarray:
+    """Stack the columns as rows of integers, or of floats if any has a fraction."""
+    values = list(columns)
+    if text := [i for i, column in enumerate(columns) if column.dtype == object]:
+        for i, row in zip(text, to_numbers(np.stack([columns[i] for i in text]), decimal), strict=True):
+            values[i] = row
+    counts = np.stack(values)
+    if not (counts.min() >= 0 and np.isfinite(counts.max())):
+        bad = ~(np.isfinite(counts) & (counts >= 0))
+        row, column = np.argwhere(bad.T)[0]
+        cell = columns[column][row]
+        raise ValueError(
+            f"row {some(names[[row]])}, column {labels[column]!r} "
+            f"{'is empty' if cell == '' or pd.isna(cell) else f'has {some([cell])}'}, where a count must be a number "
+            f"of at least 0{f' with decimal={decimal!r}' if decimal else ''} (cells like this: {bad.sum():,}). "
+            "Correct it, remove a row that is not counts, or list such a column in annotation_columns."
+        )
+    return counts.astype(np.int64) if counts.dtype.kind == "f" and all(map(is_whole, counts)) else counts
