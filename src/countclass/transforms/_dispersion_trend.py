@@ -1,0 +1,65 @@
+"""Dispersion as a function of the mean (Anders and Huber 2010; Love, Huber and Anders 2014)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from countclass._stats.cohort import Cohort
+from countclass._stats.dispersion import likelihood_curves
+from countclass._stats.record import Record
+from countclass._stats.trend import GRID, grid_maximum
+from countclass._stats.zeros import Zeros
+from countclass.transforms._transform import normalized_mean
+
+_RATIO_RANGE = (1e-4, 15)
+_MIN_GENES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class DispersionTrend(Record):
+    """Dispersion = `asymptote` + `extra_poisson` / mean."""
+
+    #: `"parametric"`; `"mean"` where that has no positive fit; `"assumed"` for a single sample.
+    form: str
+    asymptote: float
+    extra_poisson: float = 0.0
+
+    @classmethod
+    def fit(cls, cohort: Cohort) -> Self:
+        """Fit the trend to the Cox-Reid estimates of a cohort's genes, given its classes."""
+        if cohort.n_samples == 1:
+            return cls("assumed", 0.1)
+        dispersion = grid_maximum(likelihood_curves(cohort, Zeros.of(cohort), cox_reid=True))
+        dispersion = np.minimum(dispersion, max(10, cohort.n_samples))
+        # An estimate at the floor says only that the gene is too noisy to tell.
+        measured = dispersion > 1.5 * GRID[0]
+        if not measured.any():
+            return cls("mean", float(GRID[0]))
+        coefficients = _gamma_regression(normalized_mean(cohort)[measured], dispersion[measured])
+        if coefficients is None:
+            return cls("mean", float(dispersion[measured].mean()))
+        return cls("parametric", *map(float, coefficients))
+
+    def __call__(self, mean: np.ndarray) -> np.ndarray:
+        return self.asymptote + self.extra_poisson / mean
+
+
+def _gamma_regression(mean: np.ndarray, dispersion: np.ndarray) -> np.ndarray | None:
+    """Regress dispersion on 1 / mean, leaving out genes far from the line; None if a coefficient is not positive."""
+    design = np.column_stack([np.ones(len(mean)), 1 / mean])
+    coefficients = np.array([0.1, 1.0])
+    for _ in range(200):
+        fitted = design @ coefficients
+        ratio = dispersion / fitted
+        kept = (ratio > _RATIO_RANGE[0]) & (ratio < _RATIO_RANGE[1])
+        if kept.sum() < _MIN_GENES:
+            return None
+        proposed = np.linalg.lstsq(design[kept] / fitted[kept, None], ratio[kept])[0]
+        if np.allclose(proposed, coefficients, rtol=1e-9, atol=0):
+            break
+        # An early step may overshoot zero although the optimum is positive.
+        coefficients = np.maximum(proposed, coefficients / 4)
+        if coefficients.min() < 1e-8:
+            return None
+    return coefficients

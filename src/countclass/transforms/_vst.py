@@ -1,0 +1,26 @@
+"""The variance-stabilising transform (Anders and Huber 2010)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from countclass._stats.cohort import Cohort
+from countclass.transforms._dispersion_trend import DispersionTrend
+from countclass.transforms._transform import Transform, trend_cohort
+
+
+@dataclass(frozen=True, eq=False)
+class VSTTransform(Transform):
+    """The integral of one over the trend's standard deviation, scaled to approach log₂ for large counts."""
+
+    trend: DispersionTrend
+
+    @classmethod
+    def fit(cls, cohort: Cohort, genes: np.ndarray, trend_genes: int) -> Self:
+        return cls(DispersionTrend.fit(trend_cohort(cohort, trend_genes)))
+
+    def __call__(self, counts: np.ndarray, size: np.ndarray) -> np.ndarray:
+        scaled = counts * (self.trend.asymptote / size)[:, None]
+        root = np.sqrt(scaled) + np.sqrt(scaled + (1 + self.trend.extra_poisson))
+        return 2 * np.log2(root) - np.log2(4 * self.trend.asymptote)
