@@ -3,6 +3,7 @@
 from countclass.models._base import CountEstimator
 from countclass.models._discriminant import NBLDA, PLDA, ZINBLDA, ZIPLDA
 from countclass.models._fitted import FLAGS
+from countclass.models._glm import SparseNBGLM
 from countclass.models._registry import METHODS, make_estimator
 
 __all__ = [
@@ -13,5 +14,6 @@ __all__ = [
     "ZINBLDA",
     "ZIPLDA",
     "CountEstimator",
+    "SparseNBGLM",
     "make_estimator",
 ]

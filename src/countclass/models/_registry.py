@@ -4,12 +4,14 @@ from typing import Any
 
 from countclass.models._base import CountEstimator
 from countclass.models._discriminant import NBLDA, PLDA, ZINBLDA, ZIPLDA
+from countclass.models._glm import SparseNBGLM
 
 METHODS: dict[str, type[CountEstimator]] = {
     "poisson": PLDA,
     "nb": NBLDA,
     "zip": ZIPLDA,
     "zinb": ZINBLDA,
+    "nb_glm": SparseNBGLM,
 }
 
 
