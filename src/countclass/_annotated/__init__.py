@@ -7,6 +7,7 @@ from countclass._annotated._labels import Labels, read_labels
 from countclass._annotated._messages import some, warn
 from countclass._annotated._model import find_model, gene_slots
 from countclass._annotated._query import Query, read_query
+from countclass._annotated._results import Stored, find_result, result_slot, write_result
 from countclass._annotated._slots import DEFAULT_KEY, Slots, column, frame, spread, write_slots
 from countclass._annotated._training import TrainingData, read_training_data, seed_of
 
@@ -16,11 +17,13 @@ __all__ = [
     "Layer",
     "Query",
     "Slots",
+    "Stored",
     "TrainingData",
     "align_genes",
     "column",
     "counts_of",
     "find_model",
+    "find_result",
     "frame",
     "gene_mask",
     "gene_slots",
@@ -29,10 +32,12 @@ __all__ = [
     "read_labels",
     "read_query",
     "read_training_data",
+    "result_slot",
     "seed_of",
     "some",
     "spread",
     "unique_gene_names",
     "warn",
+    "write_result",
     "write_slots",
 ]

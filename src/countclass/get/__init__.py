@@ -3,9 +3,20 @@
 from countclass.get._estimator import estimator
 from countclass.get._genes import genes
 from countclass.get._probabilities import probabilities
+from countclass.get._studies import diagnosis, learning_curve, panel_curve, permutation_test
+from countclass.get._validation import class_metrics, confusion, differences, metrics, out_of_fold
 
 __all__ = [
+    "class_metrics",
+    "confusion",
+    "diagnosis",
+    "differences",
     "estimator",
     "genes",
+    "learning_curve",
+    "metrics",
+    "out_of_fold",
+    "panel_curve",
+    "permutation_test",
     "probabilities",
 ]

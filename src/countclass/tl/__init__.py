@@ -1,11 +1,20 @@
 """Tools: fitting, predicting and validating."""
 
+from countclass.tl._cross_validate import cross_validate
+from countclass.tl._curves import learning_curve, panel_curve
+from countclass.tl._diagnose import diagnose
 from countclass.tl._dispersion import dispersion
 from countclass.tl._fit import fit
+from countclass.tl._permutation_test import permutation_test
 from countclass.tl._predict import predict
 
 __all__ = [
+    "cross_validate",
+    "diagnose",
     "dispersion",
     "fit",
+    "learning_curve",
+    "panel_curve",
+    "permutation_test",
     "predict",
 ]

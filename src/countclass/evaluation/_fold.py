@@ -1,0 +1,102 @@
+"""One method on one split: everything is learned from the training part."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from countclass._matrix import CountSource, single_threaded_blas
+from countclass._stats.covariates import CovariateCoder, _level_names
+from countclass.evaluation._foreign import ForeignClassifier
+from countclass.evaluation._methods import Method
+from countclass.evaluation._splits import Samples, Split
+from countclass.models import CountEstimator
+from countclass.models._training import log_prior
+
+
+class Job(NamedTuple):
+    """A classifier to fit and test."""
+
+    name: str
+    method: Method
+    samples: Samples
+    split: Split
+
+
+class Outcome(NamedTuple):
+    """What a fold's model made of the held-out samples."""
+
+    calls: np.ndarray
+    #: Samples x the cohort's classes; 0 for a class that training lacked.
+    scores: np.ndarray
+    n_genes: int
+    #: Covariates and levels that training lacked.
+    unseen: list[tuple[str, str]]
+
+
+@dataclass(frozen=True, eq=False)
+class FoldRunner:
+    """Runs jobs on one cohort."""
+
+    source: CountSource
+    classes: np.ndarray
+    covariates: pd.DataFrame | None
+    #: Threads within a fit.
+    n_jobs: int | None
+
+    def __call__(self, job: Job) -> Outcome:
+        labels, (train, test, repeat, fold) = job.samples.labels, job.split
+        groups = None if job.samples.groups is None else job.samples.groups[train]
+        known = np.unique(labels[train])
+        method = clone(job.method)
+        unseen: list[tuple[str, str]] = []
+        try:
+            with single_threaded_blas():
+                if isinstance(method, ForeignClassifier):
+                    method.fit(self.source.subset(train), labels[train], groups=groups)
+                    calls, known_scores = method.classify(self.source.subset(test))
+                    n_genes = len(method.genes_)
+                else:
+                    known_scores, n_genes, unseen = self._run_own(method, job, groups, known)
+                    calls = known[known_scores.argmax(axis=1)]
+        except ValueError as error:
+            raise ValueError(
+                f"{job.name!r} failed in fold {fold + 1} of repeat {repeat + 1}, which trains on {len(train)} of the "
+                f"{len(labels)} samples: {error}"
+            ) from error
+        scores = np.zeros((len(test), len(self.classes)))
+        scores[:, known] = known_scores
+        return Outcome(calls, scores, n_genes, unseen)
+
+    def _run_own(
+        self, method: CountEstimator, job: Job, groups: np.ndarray | None, known: np.ndarray
+    ) -> tuple[np.ndarray, int, list[tuple[str, str]]]:
+        labels, (train, test, _, _) = job.samples.labels, job.split
+        table = self.covariates if method.adjusts_for_covariates else None
+        # The training part's own proportions would count against whichever class is held out.
+        prior = np.exp(log_prior(method.prior, self.classes, np.bincount(labels)))
+        method.set_params(prior=prior[known], n_jobs=self.n_jobs)
+        covariates = None if table is None else table.iloc[train]
+        model = method.fit(self.source.subset(train), labels[train], groups=groups, covariates=covariates).model_
+        design, unseen = (np.zeros((len(test), 0)), []) if table is None else _design(model.coder, table.iloc[test])
+        calls = model.classify(self.source.subset(test), design, self.n_jobs, flag=False)
+        used = model.rule.importance > 0 if method.panel_size is None else model.needed
+        return np.exp(calls.log_probabilities), int(used.sum()), unseen
+
+
+def _design(coder: CovariateCoder, table: pd.DataFrame) -> tuple[np.ndarray, list[tuple[str, str]]]:
+    """Code held-out covariates. A level that training lacked gets the training average of that covariate's effect."""
+    table = table.copy()
+    is_known, unseen = [], []
+    for name, levels in coder.levels.items():
+        if levels is None:
+            is_known.append(np.ones((len(table), 1), bool))
+            continue
+        names = _level_names(table[name])
+        seen = pd.Index(names).isin(levels)
+        unseen += [(name, level) for level in names[~seen]]
+        table[name] = np.where(seen, names, levels[0])
+        is_known.append(np.repeat(seen[:, None], len(levels) - 1, axis=1))
+    return coder(table, len(table)) * np.hstack(is_known), unseen

@@ -1,0 +1,102 @@
+"""Figures of merit over out-of-fold predictions, each with what its interval needs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from countclass.evaluation._results import Validation
+
+METRICS = ("accuracy", "balanced_accuracy", "auc", "brier", "log_loss")
+LOSSES = ("brier", "log_loss")
+
+_SMALLEST_PROBABILITY = 1e-15
+# Log loss has no worst value, so its interval allows for an unseen sample that gets this probability.
+_SURPRISE = 0.01
+
+
+class Estimate(NamedTuple):
+    """A figure, and how it depends on each prediction."""
+
+    value: float
+    #: Each prediction's pull on the figure; they sum to 0.
+    terms: np.ndarray
+    #: The share of the figure's range that each prediction controls.
+    weights: np.ndarray
+    bounds: tuple[float, float] = (0.0, 1.0)
+
+    def minus(self, other: "Estimate") -> "Estimate":
+        """Return the paired difference from the same figure of another method."""
+        bounds = (self.bounds[0] - other.bounds[1], self.bounds[1] - other.bounds[0])
+        return Estimate(self.value - other.value, self.terms - other.terms, self.weights, bounds)
+
+
+def _undefined(n_predictions: int) -> Estimate:
+    return Estimate(np.nan, np.zeros(n_predictions), np.zeros(n_predictions))
+
+
+def mean_of(values: np.ndarray, among: np.ndarray | None = None, highest: float = 1.0) -> Estimate:
+    """Return the mean of values between 0 and `highest`, over all predictions or those in a mask."""
+    among = np.ones(len(values), bool) if among is None else among
+    if not among.any():
+        return _undefined(len(values))
+    mean, weights = float(values[among].mean()), among / among.sum()
+    return Estimate(mean, weights * (values - mean), weights, (0.0, highest))
+
+
+def class_auc(scores: np.ndarray, is_class: np.ndarray) -> Estimate:
+    """Return the area under the ROC curve, with the terms of DeLong et al. (1988)."""
+    if is_class.all() or not is_class.any():
+        return _undefined(len(scores))
+    placement = np.empty(len(scores))
+    for side in (is_class, ~is_class):
+        others = np.sort(scores[~side])
+        below = sum(np.searchsorted(others, scores[side], end) for end in ("left", "right")) / (2 * len(others))  # type: ignore[call-overload]
+        placement[side] = below if side is is_class else 1 - below
+    inside, outside = mean_of(placement, is_class), mean_of(placement, ~is_class)
+    return Estimate(inside.value, inside.terms + outside.terms, inside.weights + outside.weights)
+
+
+def _average(parts: list[Estimate]) -> Estimate:
+    """Average over the classes that were tested."""
+    defined = [part for part in parts if not np.isnan(part.value)]
+    if not defined:
+        return parts[0]
+    value, terms, weights = (sum(part[field] for part in defined) / len(defined) for field in range(3))  # type: ignore[misc]
+    return Estimate(value, terms, weights)  # type: ignore[arg-type]
+
+
+def check_metric(metric: str) -> None:
+    """Raise for an unknown metric."""
+    if metric not in METRICS:
+        raise ValueError(f"metric is one of {', '.join(METRICS)}; got {metric!r}.")
+
+
+def estimate(result: Validation, method: int, metric: str) -> Estimate:
+    """Return a metric over all of a method's predictions; NaN if it needs probabilities that the method lacks."""
+    check_metric(metric)
+    truth, scores, classes = result.truth, result.scores[method], np.arange(len(result.classes))
+    is_right = result.calls[method] == truth
+    if metric == "accuracy":
+        return mean_of(is_right)
+    if metric == "balanced_accuracy":
+        return _average([mean_of(is_right, truth == code) for code in classes])
+    if metric == "auc":
+        ranked = classes[1:] if len(classes) == 2 else classes
+        return _average([class_auc(scores[:, code], truth == code) for code in ranked])
+    if not result.has_probabilities[method]:
+        return _undefined(len(truth))
+    if metric == "brier":
+        return mean_of(((scores - (truth[:, None] == classes)) ** 2).sum(axis=1), highest=2.0)
+    losses = -np.log(np.clip(scores[np.arange(len(truth)), truth], _SMALLEST_PROBABILITY, 1))
+    return mean_of(losses, highest=max(losses.max(), -np.log(_SURPRISE)))
+
+
+def class_estimates(result: Validation, method: int, code: int) -> dict[str, Estimate]:
+    """Return the figures of one class against the rest."""
+    is_class, is_called = result.truth == code, result.calls[method] == code
+    return {
+        "sensitivity": mean_of(is_called, is_class),
+        "specificity": mean_of(~is_called, ~is_class),
+        "precision": mean_of(is_class, is_called),
+        "auc": class_auc(result.scores[method, :, code], is_class),
+    }

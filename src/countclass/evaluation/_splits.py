@@ -1,0 +1,212 @@
+"""Dividing a cohort into training and held-out samples, and shuffling its labels."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import PredefinedSplit
+
+from countclass._tuning import assign_folds
+from countclass.models._base import require_count
+
+LEAVE_ONE_OUT = ("leave_one_out", "leave_one_group_out")
+MAX_SPLITS = 10_000
+_SMALL_COHORT = 500
+_MAX_TRIMMED_SHARE = 0.2
+
+
+class Split(NamedTuple):
+    """Ascending positions of training and held-out samples. No sample is held out twice in one repeat."""
+
+    train: np.ndarray
+    test: np.ndarray
+    repeat: int
+    fold: int
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """What splitting needs to know about a cohort."""
+
+    #: Class codes from 0.
+    labels: np.ndarray
+    groups: np.ndarray | None
+    #: The samples in an order that depends neither on their labels nor on the order that they came in.
+    order: np.ndarray
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """Each sample's group, or without groups a number of its own; numbered along `order`."""
+        units = np.empty(len(self.order), int)
+        units[self.order] = np.arange(len(units)) if self.groups is None else pd.factorize(self.groups[self.order])[0]
+        return units
+
+    def draw_ranks(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Shuffle the units of each class among `rows`; return each row's rank, and the number of units ranked.
+
+        A group with several classes counts toward the rarest.
+        """
+        units = np.unique(self.units[rows], return_inverse=True)[1]
+        rarity = np.argsort(np.argsort(np.bincount(self.labels), kind="stable"))
+        stratum = np.full(units.max() + 1, len(rarity))
+        np.minimum.at(stratum, units, rarity[self.labels[rows]])
+        order = np.lexsort((rng.random(len(stratum)), stratum))
+        rank = np.empty(len(stratum), int)
+        rank[order] = np.arange(len(stratum)) - np.searchsorted(stratum[order], stratum[order])
+        return rank[units], np.bincount(stratum)[stratum[units]]
+
+    def permuted(self, rng: np.random.Generator) -> "Samples":
+        """Shuffle labels: groups of one class trade theirs as wholes, and groups of several shuffle their own."""
+        labels, units = self.labels[self.order], self.units[self.order]
+        first = np.unique(units, return_index=True)[1]
+        is_pure = np.bincount(units, labels != labels[first][units]) == 0
+        traded = labels[first]
+        traded[is_pure] = rng.permutation(traded[is_pure])
+        within = np.empty_like(labels)
+        within[np.argsort(units, kind="stable")] = labels[np.lexsort((rng.random(len(units)), units))]
+        shuffled = np.empty_like(labels)
+        shuffled[self.order] = np.where(is_pure[units], traded[units], within)
+        return Samples(shuffled, self.groups, self.order)
+
+
+def fixed_splits(cv: Any, used: np.ndarray) -> Any:
+    """Turn splits that are given by position among all samples into positions among the `used`; pass others on."""
+    if isinstance(cv, PredefinedSplit):
+        if len(cv.test_fold) != len(used):
+            raise ValueError(f"The PredefinedSplit has {len(cv.test_fold)} entries for {len(used)} samples.")
+        cv = cv.split()
+    if isinstance(cv, str) or hasattr(cv, "split") or not isinstance(cv, Iterable):
+        return cv
+    position = np.where(used, np.cumsum(used) - 1, -1)
+    try:
+        pairs = [(position[np.asarray(train)], position[np.asarray(test)]) for train, test in cv]
+    except (IndexError, TypeError, ValueError) as error:
+        raise ValueError(f"A list as cv holds (train, test) pairs of positions among {len(used)} samples.") from error
+    return [(train[train >= 0], test[test >= 0]) for train, test in pairs]
+
+
+def make_splits(samples: Samples, cv: Any, n_repeats: int | None, rng: np.random.Generator) -> tuple[list[Split], str]:
+    """Return the splits that `cv` stands for, and their description."""
+    if n_repeats is not None:
+        require_count("n_repeats", n_repeats, 1, "None or ")
+    is_small, n_units = len(samples.labels) <= _SMALL_COHORT, int(samples.units.max()) + 1
+    if isinstance(cv, Integral):
+        require_count("cv", cv, 2, "a share between 0 and 1, a splitter, or ")
+        if int(cv) >= n_units:  # every repeat would be the same
+            return _leave_one_out(samples)
+        n_repeats = n_repeats or (5 if is_small else 1)
+        _check_count(int(cv) * n_repeats)
+        splits = [split for repeat in range(n_repeats) for split in _k_fold(samples, int(cv), repeat, rng)]
+        return splits, f"stratified {cv}-fold{_times(n_repeats)}"
+    if isinstance(cv, Real) and 0 < float(cv) < 1:
+        n_repeats = n_repeats or (20 if is_small else 5)
+        _check_count(n_repeats)
+        splits = [_hold_out(samples, float(cv), repeat, rng) for repeat in range(n_repeats)]
+        return splits, f"stratified {float(cv):.0%} hold-out{_times(n_repeats)}"
+    is_named = isinstance(cv, str)
+    if not (cv in LEAVE_ONE_OUT if is_named else hasattr(cv, "split") or isinstance(cv, list)):
+        raise ValueError(
+            "cv is a number of folds, a share between 0 and 1 to hold out, 'leave_one_out', 'leave_one_group_out', "
+            f"a scikit-learn splitter, or a list of (train, test) positions; got {cv!r}."
+        )
+    if n_repeats not in (None, 1):
+        raise ValueError("n_repeats goes with a number of folds or a share to hold out; this cv fixes its own splits.")
+    if not is_named:
+        return _given(samples, cv), "given splits" if isinstance(cv, list) else type(cv).__name__
+    if cv == "leave_one_group_out" and samples.groups is None:
+        raise ValueError("cv='leave_one_group_out' needs a group_key.")
+    return _leave_one_out(samples)
+
+
+def _times(n_repeats: int) -> str:
+    return f", {n_repeats} repeats" if n_repeats > 1 else ""
+
+
+def _check_count(n_splits: int) -> None:
+    if n_splits > MAX_SPLITS:
+        raise ValueError(f"That makes over {MAX_SPLITS:,} splits, which is the limit. Use fewer folds or repeats.")
+
+
+def _by_fold(fold_of: np.ndarray, repeat: int) -> list[Split]:
+    return [
+        Split(np.flatnonzero(fold_of != name), np.flatnonzero(fold_of == name), repeat, fold)
+        for fold, name in enumerate(np.unique(fold_of))
+    ]
+
+
+def _k_fold(samples: Samples, n_folds: int, repeat: int, rng: np.random.Generator) -> list[Split]:
+    order, fold_of = samples.order, np.empty(len(samples.order), int)
+    groups = None if samples.groups is None else samples.groups[order]
+    fold_of[order] = assign_folds(samples.labels[order], groups, n_folds, rng)
+    return _by_fold(fold_of, repeat)
+
+
+def _leave_one_out(samples: Samples) -> tuple[list[Split], str]:
+    _check_count(samples.units.max() + 1)
+    return _by_fold(samples.units, 0), "leave-one-out" if samples.groups is None else "leave-one-group-out"
+
+
+def _hold_out(samples: Samples, share: float, repeat: int, rng: np.random.Generator) -> Split:
+    rank, n_ranked = samples.draw_ranks(np.arange(len(samples.labels)), rng)
+    is_test = rank < np.minimum(np.maximum(np.round(share * n_ranked), 1), n_ranked - 1)
+    if not is_test.any():
+        raise ValueError("No group can be held out: a class needs samples from at least two groups.")
+    return Split(np.flatnonzero(~is_test), np.flatnonzero(is_test), repeat, 0)
+
+
+def _given(samples: Samples, cv: Any) -> list[Split]:
+    n_samples = len(samples.labels)
+    pairs = cv
+    if hasattr(cv, "split"):
+        # Splitters that ignore groups warn when they get some; whether they keep them whole is checked below.
+        wants_groups = not hasattr(cv, "get_metadata_routing") or cv.get_metadata_routing().split.requests.get("groups")
+        pairs = cv.split(np.zeros((n_samples, 1)), samples.labels, samples.groups if wants_groups else None)
+    splits: list[Split] = []
+    held_out, repeat, fold = np.zeros(n_samples, bool), 0, 0
+    for train, test in pairs:
+        train, test = np.sort(train), np.unique(test)
+        if np.isin(test, train).any():
+            raise ValueError(f"Split {len(splits) + 1} of cv tests on samples that it trains on.")
+        if np.isin(samples.units[test], samples.units[train]).any():
+            raise ValueError(
+                f"Split {len(splits) + 1} of cv puts samples of one group on both sides. Give cv a number of folds, "
+                "or a splitter that keeps groups whole, such as StratifiedGroupKFold."
+            )
+        if len(test) == 0:
+            continue
+        if held_out[test].any():
+            held_out[:], repeat, fold = False, repeat + 1, 0
+        splits.append(Split(train, test, repeat, fold))
+        held_out[test], fold = True, fold + 1
+        _check_count(len(splits))
+    if not splits:
+        raise ValueError("cv holds no sample out.")
+    return splits
+
+
+def evened(samples: Samples, splits: list[Split], rng: np.random.Generator) -> list[Split]:
+    """Trim training parts to the same class sizes in every fold of a repeat, by at most a fifth of a class.
+
+    Otherwise the held-out class is the one that training has fewest of, and a classifier learns to vote against it.
+    """
+    n_classes, repeats = samples.labels.max() + 1, np.array([split.repeat for split in splits])
+    sizes = np.array([np.bincount(samples.labels[split.train], minlength=n_classes) for split in splits])
+    trimmed = []
+    for split, own in zip(splits, sizes, strict=True):
+        kept = np.maximum(sizes[repeats == split.repeat].min(axis=0), own - np.floor(own * _MAX_TRIMMED_SHARE))
+        # Whole groups go first.
+        labels, turn = samples.labels[split.train], rng.permutation(samples.units.max() + 1)
+        order = np.lexsort((np.argsort(samples.order)[split.train], turn[samples.units[split.train]], labels))
+        rank = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+        trimmed.append(split._replace(train=np.sort(split.train[order[rank < kept[labels[order]]]])))
+    return trimmed
+
+
+def thinned(samples: Samples, split: Split, size: float, rng: np.random.Generator) -> Split:
+    """Keep about `size` training samples, in whole groups and at least two a class. Equal seeds give nested sets."""
+    rank, n_ranked = samples.draw_ranks(split.train, rng)
+    return split._replace(train=split.train[rank < np.maximum(np.round(size / len(split.train) * n_ranked), 2)])

@@ -1,0 +1,85 @@
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from countclass._annotated import (
+    DEFAULT_KEY,
+    Layer,
+    Stored,
+    column,
+    read_training_data,
+    result_slot,
+    seed_of,
+    write_result,
+)
+from countclass._annotated._cohort import COHORT_LIMIT
+from countclass._stats.cohort import Cohort
+from countclass._stats.size_factors import fit_normalizer
+from countclass.evaluation import Diagnosis
+from countclass.models._population import load_cohort_rows, survey
+from countclass.tl._study import samples_of
+
+
+def diagnose(
+    adata: AnnData,
+    label_key: str = "label",
+    *,
+    batch_key: str | None = None,
+    group_key: str | None = None,
+    layer: Layer = ...,
+    normalization: str = "auto",
+    mask_var: Any = None,
+    key_added: str = DEFAULT_KEY,
+    rng: Any = 0,
+    n_jobs: int | None = None,
+) -> Diagnosis:
+    """Describe class sizes, depth, dispersion and excess zeros, and look for confounding with a batch or with depth.
+
+    Parameters
+    ----------
+    adata
+        Raw counts. Of more than 3,000 samples, a stratified subsample gives the dispersion and the zeros.
+    label_key
+        The column of `.obs` that holds the classes.
+    batch_key
+        A column of `.obs`, such as the sequencing run or the hospital. Missing values count as one more batch.
+    group_key
+        A column of `.obs`, such as the patient, whose samples are not independent.
+    layer, normalization, mask_var, key_added, rng, n_jobs
+        As in :func:`fit`.
+
+    Returns
+    -------
+    An object that prints as a summary and holds the figures. It is also written to `uns["countclass_diagnosis"]`,
+    from where :func:`countclass.get.diagnosis` reads it.
+    """
+    data = read_training_data(adata, label_key, layer=layer, group_key=group_key, mask_var=mask_var, n_jobs=n_jobs)
+    slot = result_slot(adata, key_added, "diagnosis")
+    batches = None if batch_key is None else _batches(column(adata, "obs", batch_key, "batch")[data.sample_mask])
+    rng = np.random.default_rng(seed_of(rng))
+    rows, counts = load_cohort_rows(data.source, data.labels, survey(data.source, n_jobs), COHORT_LIMIT, rng, n_jobs)
+    cohort = Cohort.of(counts, fit_normalizer(counts, normalization)[1], data.labels[rows])
+    diagnosis = Diagnosis.of(
+        samples_of(adata, data),
+        data.classes,
+        data.depth,
+        cohort,
+        batches,
+        rng,
+        label_key=label_key,
+        batch_key=batch_key,
+    )
+    write_result(adata, slot, Stored(diagnosis, adata.obs_names[data.sample_mask], label_key, group_key), copy=False)
+    return diagnosis
+
+
+def _batches(values: pd.Series) -> pd.Categorical:
+    batches = pd.Categorical(values.astype(object).map(str).where(values.notna(), "(missing)"))
+    if len(batches.categories) > max(len(batches) / 2, 2):
+        raise ValueError(
+            f"obs[{values.name!r}] has {len(batches.categories):,} different values in {len(batches):,} samples, so it "
+            "looks continuous or like sample names. Use a column of batches, or bin this one."
+        )
+    return batches

@@ -1,0 +1,87 @@
+"""What the validating tools share: reading their options, and writing their result."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from countclass._annotated import (
+    DEFAULT_KEY,
+    Layer,
+    Stored,
+    TrainingData,
+    read_training_data,
+    result_slot,
+    seed_of,
+    some,
+    warn,
+    write_result,
+)
+from countclass._stats.covariates import CovariateCoder
+from countclass.evaluation import FoldRunner, Samples, Study, fixed_splits, in_memory_if_small, resolve_methods
+from countclass.models import CountEstimator
+
+#: At these values, an option of `tl.fit` leaves a configured estimator's own setting alone.
+_FIT_DEFAULTS = {"n_genes": "auto", "panel_size": None, "normalization": "auto", "prior": "empirical"}
+
+
+def samples_of(adata: AnnData, data: TrainingData) -> Samples:
+    """Order samples by depth and name, so that the splits do not depend on the order of the rows."""
+    order = np.lexsort((np.asarray(adata.obs_names[data.sample_mask], str), data.depth))
+    return Samples(data.labels, data.groups, order)
+
+
+def run_study(
+    adata: AnnData,
+    label_key: str,
+    ending: str,
+    run: Callable[[Study], Any],
+    /,
+    *,
+    method: Any,
+    cv: Any = 5,
+    n_repeats: int | None = None,
+    layer: Layer = ...,
+    covariates: str | Sequence[str] | None = None,
+    group_key: str | None = None,
+    mask_var: Any = None,
+    key_added: str = DEFAULT_KEY,
+    rng: Any = 0,
+    n_jobs: int | None = None,
+    copy: bool = False,
+    **parameters: Any,
+) -> AnnData | None:
+    """Store `run(study)` under `uns["<key_added>_<ending>"]`. The options are those of `cross_validate`."""
+    seed = seed_of(rng)
+    parameters = {name: value for name, value in parameters.items() if not _is_default(name, value)}
+    methods = resolve_methods(method, parameters, seed)
+    data = read_training_data(
+        adata, label_key, layer=layer, covariates=covariates, group_key=group_key, mask_var=mask_var, n_jobs=n_jobs
+    )
+    slot = result_slot(adata, key_added, ending)
+    for one in methods.values():
+        if isinstance(one, CountEstimator):
+            one.set_params(prior=data.coded_prior(one.prior))
+    if data.covariates is not None:
+        _check_covariates(methods, data.covariates, data.labels)
+    runner = FoldRunner(in_memory_if_small(data.source, n_jobs), data.classes, data.covariates, n_jobs)
+    study = Study(runner, samples_of(adata, data), methods, fixed_splits(cv, data.sample_mask), n_repeats, seed)
+    stored = Stored(run(study), adata.obs_names[data.sample_mask], label_key, group_key)
+    for note in study.notes:
+        warn(note)
+    return write_result(adata, slot, stored, copy=copy)
+
+
+def _is_default(name: str, value: Any) -> bool:
+    return name in _FIT_DEFAULTS and isinstance(value, str | None) and value == _FIT_DEFAULTS[name]
+
+
+def _check_covariates(methods: Mapping[str, Any], covariates: pd.DataFrame, labels: np.ndarray) -> None:
+    unadjusted = [name for name, method in methods.items() if not getattr(method, "adjusts_for_covariates", False)]
+    if len(unadjusted) == len(methods):
+        raise ValueError(f"{some(unadjusted)} cannot adjust for covariates. The methods auto and nb_glm can.")
+    CovariateCoder.fit(covariates, labels)  # faults of the whole cohort are not blamed on a fold
+    if unadjusted:
+        warn(f"These methods cannot adjust for covariates, and run without them: {some(unadjusted)}.")
