@@ -4,7 +4,11 @@ from typing import Any
 
 from countclass.models._base import CountEstimator
 from countclass.models._discriminant import NBLDA, PLDA, ZINBLDA, ZIPLDA
+from countclass.models._elastic_net import ElasticNet
+from countclass.models._forest import CART, RandomForest
 from countclass.models._glm import SparseNBGLM
+from countclass.models._svm import SVM, BaggedSVM
+from countclass.models._voom import VoomDLDA, VoomDQDA, VoomNSC
 
 METHODS: dict[str, type[CountEstimator]] = {
     "poisson": PLDA,
@@ -12,6 +16,14 @@ METHODS: dict[str, type[CountEstimator]] = {
     "zip": ZIPLDA,
     "zinb": ZINBLDA,
     "nb_glm": SparseNBGLM,
+    "svm": SVM,
+    "bagsvm": BaggedSVM,
+    "rf": RandomForest,
+    "cart": CART,
+    "elastic_net": ElasticNet,
+    "voom_nsc": VoomNSC,
+    "voom_dlda": VoomDLDA,
+    "voom_dqda": VoomDQDA,
 }
 
 
@@ -19,6 +31,7 @@ def make_estimator(method: str, **parameters: Any) -> CountEstimator:
     """Return an unfitted estimator for a method's name."""
     if not isinstance(method, str) or method not in METHODS:
         raise ValueError(f"method is one of {', '.join(METHODS)}; got {method!r}.")
+    parameters = {METHODS[method].parameter_aliases.get(name, name): value for name, value in parameters.items()}
     known = METHODS[method]().get_params()
     if unknown := [name for name in parameters if name not in known]:
         raise TypeError(f"Method {method!r} has no parameter {unknown[0]!r}. It has {', '.join(known)}.")

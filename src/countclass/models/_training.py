@@ -41,6 +41,8 @@ class Learner:
     n_jobs: int | None = None
 
     adjusts_for_covariates: ClassVar[bool] = False
+    #: Other names that `make_estimator`, and so `tl.fit`, takes for parameters.
+    parameter_aliases: ClassVar[dict[str, str]] = {}
     #: The most samples held in memory to tune on.
     _cohort_limit: ClassVar[int] = 3000
 

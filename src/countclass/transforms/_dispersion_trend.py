@@ -5,15 +5,46 @@ from typing import Self
 
 import numpy as np
 
+from countclass._matrix import kernel
 from countclass._stats.cohort import Cohort
-from countclass._stats.dispersion import likelihood_curves
+from countclass._stats.dispersion import rising_terms
+from countclass._stats.fastmath import log1p
 from countclass._stats.record import Record
 from countclass._stats.trend import GRID, grid_maximum
-from countclass._stats.zeros import Zeros
-from countclass.transforms._transform import normalized_mean
+from countclass.transforms._transform import class_averages, normalized_mean
 
 _RATIO_RANGE = (1e-4, 15)
 _MIN_GENES = 3
+_SMALLEST_MEAN = 0.5
+
+
+@kernel
+def _add_class_terms(
+    counts: np.ndarray, mean: np.ndarray, grid: np.ndarray, curves: np.ndarray, information: np.ndarray
+) -> None:
+    for g in range(counts.shape[1]):
+        for i in range(len(counts)):
+            x, mu = counts[i, g], mean[i, g]
+            for q in range(len(grid)):
+                curves[g, q] -= (x + 1.0 / grid[q]) * log1p(grid[q] * mu)
+                information[g, q] += mu / (1.0 + grid[q] * mu)
+
+
+def _gene_dispersions(cohort: Cohort) -> np.ndarray:
+    """Return Cox-Reid estimates, or 0 for a gene that varies no more than Poisson counts do.
+
+    As in DESeq2, and unlike in `likelihood_curves`, the means stay at the class averages whatever the dispersion.
+    """
+    counts = cohort.counts.toarray()
+    averages = class_averages(counts / cohort.size[:, None], cohort.labels)
+    curves, surplus = rising_terms(cohort.counts.indices, cohort.counts.data, cohort.n_genes), np.zeros(cohort.n_genes)
+    for label, average in enumerate(averages):
+        own, size = counts[cohort.labels == label], cohort.size[cohort.labels == label, None]
+        information, level = np.zeros_like(curves), np.maximum(average, 1)
+        _add_class_terms(own, np.maximum(size * average, _SMALLEST_MEAN), GRID, curves, information)
+        curves -= np.log(information) / 2
+        surplus += (((own / size - level) ** 2).sum(axis=0) - len(own) * level) / level**2
+    return np.minimum(grid_maximum(curves), max(10, cohort.n_samples)) * (surplus > 1e-9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +61,7 @@ class DispersionTrend(Record):
         """Fit the trend to the Cox-Reid estimates of a cohort's genes, given its classes."""
         if cohort.n_samples == 1:
             return cls("assumed", 0.1)
-        dispersion = grid_maximum(likelihood_curves(cohort, Zeros.of(cohort), cox_reid=True))
-        dispersion = np.minimum(dispersion, max(10, cohort.n_samples))
+        dispersion = _gene_dispersions(cohort)
         # An estimate at the floor says only that the gene is too noisy to tell.
         measured = dispersion > 1.5 * GRID[0]
         if not measured.any():

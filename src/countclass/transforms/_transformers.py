@@ -14,8 +14,8 @@ from countclass._stats.cohort import Cohort
 from countclass._stats.size_factors import fit_normalizer
 from countclass._stats.source import as_source
 from countclass.transforms._rlog import RLogTransform
-from countclass.transforms._transform import Transform, check_dense_size
-from countclass.transforms._voom import LogCPMTransform, VoomTransform, class_averages
+from countclass.transforms._transform import Transform, check_dense_size, class_averages
+from countclass.transforms._voom import LogCPMTransform, VoomTransform
 from countclass.transforms._vst import VSTTransform
 
 _TREND_GENES = 5000

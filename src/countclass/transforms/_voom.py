@@ -8,16 +8,11 @@ import numpy as np
 from countclass._matrix import row_sums
 from countclass._stats.cohort import Cohort
 from countclass._stats.lowess import lowess
-from countclass.transforms._transform import Transform, dense_chunks, trend_cohort
+from countclass.transforms._transform import Transform, class_averages, dense_chunks, trend_cohort
 
 _SPAN = 0.5
 # Keeps weights finite where replicates are identical.
 _SMALLEST_ROOT_DEVIATION = 0.01
-
-
-def class_averages(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Average dense values by class code, into classes x genes."""
-    return np.stack([values[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
 
 
 @dataclass(frozen=True, eq=False)

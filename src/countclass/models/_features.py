@@ -1,0 +1,143 @@
+"""Screened, transformed and scaled genes: what the classifiers that are not count models see."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from countclass._matrix import dense_columns
+from countclass._stats.cohort import Batch, Cohort
+from countclass._stats.record import Record
+from countclass._stats.screening import screening_statistic
+from countclass.models._fitted import Rule
+from countclass.transforms._transform import Transform
+
+_TREND_GENES = 1000
+_VALUES_PER_CHUNK = 2**22
+
+
+def screened_genes(cohort: Cohort, screening: str, n_genes: int) -> np.ndarray:
+    """Return the best genes that have any count, best first, in an order that owes nothing to their positions."""
+    statistic = screening_statistic(cohort, screening).astype(np.float32)  # rounding error must not break ties
+    fingerprint = cohort.class_sums(weight=np.sqrt(np.arange(2.0, cohort.n_samples + 2))).sum(axis=0)
+    ranked = np.lexsort((-fingerprint, -statistic, fingerprint == 0))
+    return ranked[: min(n_genes, max(np.count_nonzero(fingerprint), 1))]
+
+
+@dataclass(frozen=True, eq=False)
+class Features(Record):
+    """A frozen map from a batch to one centred, scaled column per gene."""
+
+    #: How many columns the cohort had, and which of them are used, best first.
+    n_columns: int
+    genes: np.ndarray
+    transform: Transform
+    centre: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def fit(cls, cohort: Cohort, genes: np.ndarray, kind: type[Transform]) -> tuple[Self, np.ndarray]:
+        """Learn the map; return it and the cohort's values."""
+        transform = kind.fit(cohort, genes, _TREND_GENES)
+        values = transform(dense_columns(cohort.counts, genes), cohort.size)
+        centre, spread = values.mean(axis=0), values.std(axis=0)
+        # The offset keeps a gene that hardly varies from being blown up to the size of the others.
+        scale = spread + max(np.median(spread) * OFFSET, 1e-6)
+        values -= centre
+        values /= scale
+        return cls(cohort.n_genes, genes, transform, centre, scale), values
+
+    def __call__(self, batch: Batch) -> np.ndarray:
+        """Return samples x used genes. A missing gene is at its training mean, 0."""
+        values = self.transform(dense_columns(batch.counts, self.genes), batch.size)
+        return (values - self.centre) * (batch.present[self.genes] / self.scale)
+
+    def take(self, positions: np.ndarray) -> Self:
+        """Return the map to some of the used genes."""
+        parts = {name: getattr(self, name)[positions] for name in ("genes", "centre", "scale")}
+        return replace(self, transform=self.transform.take(positions), **parts)
+
+
+OFFSET = 0.5
+
+
+class Examples(NamedTuple):
+    """Training samples as a learner gets them."""
+
+    values: np.ndarray
+    labels: np.ndarray
+    size: np.ndarray
+    features: Features
+
+    def first(self, n_genes: int) -> "Examples":
+        """Keep the best genes."""
+        kept = np.arange(min(n_genes, self.values.shape[1]))
+        return self._replace(values=self.values[:, : len(kept)], features=self.features.take(kept))
+
+
+class Decider(Record):
+    """A classifier of feature values, as plain arrays. Subclasses are frozen dataclasses."""
+
+    #: Per feature; 0 for one that is never read.
+    importance: np.ndarray
+    holds_samples = False
+
+    def scores(self, values: np.ndarray, present: np.ndarray) -> np.ndarray:
+        """Return samples x classes, without the prior. `present` marks the features that were measured."""
+        raise NotImplementedError
+
+    def contributions(self, values: np.ndarray, present: np.ndarray) -> np.ndarray:
+        """Return samples x features x classes."""
+        raise NotImplementedError
+
+    def take(self, positions: np.ndarray) -> Self:
+        """Return the same classifier on some ascending features, which include all that it reads."""
+        raise NotImplementedError
+
+
+def row_slices(n_rows: int, values_per_row: int) -> list[slice]:
+    """Split rows so that dense work on each part stays small."""
+    step = max(_VALUES_PER_CHUNK // max(values_per_row, 1), 1)
+    return [slice(start, start + step) for start in range(0, n_rows, step)]
+
+
+@dataclass(frozen=True, eq=False)
+class PipelineRule(Rule):
+    """Features, then a decider."""
+
+    features: Features
+    decider: Decider
+
+    @classmethod
+    def of(cls, features: Features, decider: Decider) -> Self:
+        """Make the rule, without the genes that the decider never reads."""
+        used = np.flatnonzero(decider.importance)
+        if len(used) in (0, len(features.genes)):
+            return cls(features, decider)
+        return cls(features.take(used), decider.take(used))
+
+    @property
+    def importance(self) -> np.ndarray:  # type: ignore[override]
+        """The decider's importance, over the cohort's columns."""
+        importance = np.zeros(self.features.n_columns)
+        importance[self.features.genes] = self.decider.importance
+        return importance
+
+    @property
+    def holds_samples(self) -> bool:
+        """Whether the decider keeps support vectors."""
+        return self.decider.holds_samples
+
+    def scores(self, batch: Batch) -> np.ndarray:
+        """Return the decider's scores, samples x classes."""
+        rows, present = np.arange(batch.n_samples), batch.present[self.features.genes]
+        parts = row_slices(batch.n_samples, len(present))
+        batches = (batch.take(rows[part]) if len(parts) > 1 else batch for part in parts)
+        return np.concatenate([self.decider.scores(self.features(part), present) for part in batches])
+
+    def contributions(self, batch: Batch) -> np.ndarray:
+        """Return each gene's part in the scores: samples x genes x classes."""
+        own = self.decider.contributions(self.features(batch), batch.present[self.features.genes])
+        parts = np.zeros((batch.n_samples, self.features.n_columns, own.shape[2]))
+        parts[:, self.features.genes] = own
+        return parts

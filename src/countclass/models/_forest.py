@@ -1,0 +1,95 @@
+"""Random forests and pruned classification trees."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+from countclass._tuning import Setting
+from countclass.models._base import require_count
+from countclass.models._features import Examples
+from countclass.models._pipeline import TransformPipeline, require_number, tuned
+from countclass.models._trees import Trees
+
+_TUNING_TREES = 50
+#: Leaves x classes in a forest, which bounds the size of a model.
+_LEAF_VOTES = 5_000_000
+#: Added to a vote before its logarithm is taken, and shared among the classes.
+_VOTE_FLOOR = 0.1
+_COMPLEXITIES = (0.2, 0.08, 0.03, 0.01, 0.002)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RandomForest(TransformPipeline):
+    """A random forest on transformed counts, in which every class weighs the same.
+
+    It learns from a stratified subsample of at most 10,000 samples. It also takes the parameters of
+    :class:`CountEstimator`.
+
+    Parameters
+    ----------
+    transformation
+        `"vst"`, `"rlog"` or `"log_cpm"`. :func:`countclass.tl.fit` takes it as `transform`.
+    n_estimators
+        The number of trees. Tuning uses at most 50.
+    """
+
+    n_estimators: int = 500
+
+    _screens: ClassVar[tuple[int, int]] = (30, 1000)
+    _final_limit: ClassVar[int] = 10_000
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        require_count("n_estimators", self.n_estimators, 1)
+
+    def _deciders(self, examples: Examples, settings: list[Setting], *, final: bool) -> Iterator[Trees]:
+        from sklearn.ensemble import RandomForestClassifier
+
+        n_classes = int(examples.labels.max()) + 1
+        leaves = max(_LEAF_VOTES // (self.n_estimators * n_classes), 4 * n_classes)
+        forest = RandomForestClassifier(
+            self.n_estimators if final else min(self.n_estimators, _TUNING_TREES),
+            max_leaf_nodes=leaves if leaves < len(examples.labels) else None,
+            class_weight="balanced",
+            random_state=self.random_state,
+        ).fit(examples.values, examples.labels)
+        yield Trees.of(forest.estimators_, _VOTE_FLOOR / n_classes)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CART(TransformPipeline):
+    """One classification tree on transformed counts, pruned by cross-validation. Every class weighs the same.
+
+    It learns from a stratified subsample of at most 20,000 samples. It also takes the parameters of
+    :class:`CountEstimator`.
+
+    Parameters
+    ----------
+    transformation
+        `"vst"`, `"rlog"` or `"log_cpm"`. :func:`countclass.tl.fit` takes it as `transform`.
+    complexity
+        The share of the root's Gini impurity that a split must remove to survive pruning, or `"auto"` to tune it.
+    """
+
+    complexity: float | str = "auto"
+
+    _screens: ClassVar[tuple[int, int]] = (10, 300)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        require_number("complexity", self.complexity, zero=True)
+
+    def _grid(self) -> list[Setting]:
+        return tuned("complexity", self.complexity, _COMPLEXITIES)
+
+    def _deciders(self, examples: Examples, settings: list[Setting], *, final: bool) -> Iterator[Trees]:
+        from sklearn.tree import DecisionTreeClassifier
+
+        n_classes = examples.labels.max() + 1
+        for setting in settings:
+            tree = DecisionTreeClassifier(
+                class_weight="balanced",
+                ccp_alpha=setting["complexity"] * (1 - 1 / n_classes),
+                random_state=self.random_state,
+            ).fit(examples.values, examples.labels)
+            yield Trees.of([tree], float(_VOTE_FLOOR / n_classes))
