@@ -18,6 +18,7 @@ SMALLEST_SIZE = 1e-10
 _WELL_MEASURED_COUNT = 10
 _WELL_MEASURED_SHARE = 0.15
 _MAX_REFERENCE_GENES = 2000
+_MIN_REFERENCE_GENES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,15 @@ class Normalizer(Record):
         if self.zero_loss is not None:
             size = self.zero_loss.correct(size, counts, self.reference * present)
         return np.maximum(size, SMALLEST_SIZE)
+
+    def check_overlap(self, present: np.ndarray) -> None:
+        """Raise if too few of the genes that it compares are `present`."""
+        used = self.reference * self.profile > 0
+        if (shared := (used & present).sum()) < min(_MIN_REFERENCE_GENES, used.sum() / 2):
+            raise ValueError(
+                f"Too much of the model is gone: only {shared} of the {used.sum()} genes that it normalises by "
+                "are there. A model fitted with panel_size needs few genes."
+            )
 
     def _of_profile(self, present: np.ndarray) -> float:
         factor = self._raw(sparse.csr_array((self.profile * present)[None]), present)[0]

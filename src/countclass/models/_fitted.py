@@ -19,7 +19,6 @@ FLAGS = ("ok", "empty", "low_depth", "unlike_training")
 
 _LOW_DEPTH_SHARE = 0.1
 _MAX_MISSING_SHARE = 0.5
-_MIN_REFERENCE_GENES = 20
 
 
 class Rule(Record):
@@ -135,13 +134,7 @@ class FittedModel(Record):
                 f"Too much of the model is gone: the missing genes carry {share:.0%} of its weight, and the limit is "
                 f"{_MAX_MISSING_SHARE:.0%}."
             )
-        normalizer = self.preparation.normalizer
-        reference = self.per_input_gene(normalizer.reference * normalizer.profile > 0)
-        if (shared := (reference & present).sum()) < min(_MIN_REFERENCE_GENES, reference.sum() / 2):
-            raise ValueError(
-                f"Too much of the model is gone: only {shared} of the {reference.sum()} genes that it normalises by "
-                "are there. A model fitted with panel_size needs few genes."
-            )
+        self.preparation.normalizer.check_overlap(present[self.preparation.columns])
 
     def _read(self, source: CountSource) -> tuple[CountSource, np.ndarray]:
         self.check_overlap(source.present)
