@@ -55,7 +55,8 @@ class FoldRunner:
         try:
             with single_threaded_blas():
                 if isinstance(method, ForeignClassifier):
-                    method.fit(self.source.subset(train), labels[train], groups=groups)
+                    order = np.argsort(job.samples.rank[train])
+                    method.fit(self.source.subset(train), labels[train], groups=groups, order=order)
                     calls, known_scores = method.classify(self.source.subset(test))
                     n_genes = len(method.genes_)
                 else:

@@ -8,17 +8,18 @@ import numpy as np
 from scipy.special import expit
 from sklearn.base import BaseEstimator, clone
 
-from countclass._matrix import CountSource
+from countclass._matrix import Block, CountSource
 from countclass._stats.cohort import Cohort
 from countclass._stats.screening import rank_genes, screening_statistic
-from countclass._stats.size_factors import fit_normalizer
 from countclass._tuning import assign_folds
 from countclass.models._base import require_count
 from countclass.models._population import load_cohort_rows, survey
+from countclass.transforms import VST, LogCPM
+from countclass.transforms._transform import MAX_DENSE_VALUES, check_dense_size
 
-_TRANSFORMS = {"log_cpm": "LogCPM", "vst": "VST"}
-_MAX_FEATURE_VALUES = 200_000_000
-_SCREENING_SAMPLES = 3000
+_TRANSFORMS = {"vst": VST, "log_cpm": LogCPM}
+_COHORT_LIMIT = 3000
+_VALUES_PER_PIECE = 2**22
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -28,7 +29,7 @@ class ForeignClassifier(BaseEstimator):
     classifier: Any
     transform: str = "vst"
     normalization: str = "auto"
-    n_genes: int | str | None = None
+    n_genes: int | None = None
     screening: str = "between_within"
     random_state: int | None = None
 
@@ -48,25 +49,24 @@ class ForeignClassifier(BaseEstimator):
         if self.n_genes is not None:
             require_count("n_genes", self.n_genes, 1, "None or ")
 
-    def fit(self, source: CountSource, labels: np.ndarray, *, groups: np.ndarray | None) -> Self:
-        """Fit the screen, the transform and the classifier."""
+    def fit(self, source: CountSource, labels: np.ndarray, *, groups: np.ndarray | None, order: np.ndarray) -> Self:
+        """Fit the screen, the transform and the classifier, which gets the samples in this `order`."""
         rng = np.random.default_rng(self.random_state)
-        self.genes_ = np.arange(source.shape[1]) if self.n_genes is None else self._screen(source, labels, rng)
-        if len(labels) * len(self.genes_) > _MAX_FEATURE_VALUES:
-            raise ValueError(
-                f"A scikit-learn classifier gets its input in memory, and {len(labels):,} samples x "
-                f"{len(self.genes_):,} genes is over the limit of {_MAX_FEATURE_VALUES:,} values. Set n_genes."
-            )
-        self.transformer_ = None
+        n_genes = min(self.n_genes or source.shape[1], source.shape[1])
+        check_dense_size(len(labels), n_genes, "A scikit-learn classifier needs them all in memory: set n_genes.")
+        self.genes_, self.transformer_ = np.arange(n_genes), None
         if not self.takes_counts:
-            from countclass import transforms
-
-            kind = getattr(transforms, _TRANSFORMS[self.transform])
-            self.transformer_ = kind(normalization=self.normalization).fit(source)
+            limit = min(_COHORT_LIMIT, MAX_DENSE_VALUES // source.shape[1])
+            rows, counts = load_cohort_rows(source, labels, survey(source, 1), limit, rng, 1)
+            transformer = _TRANSFORMS[self.transform](normalization=self.normalization, n_jobs=1)
+            self.transformer_ = transformer.fit(counts, labels[rows])
+            if n_genes < source.shape[1]:
+                cohort = Cohort.of(counts, transformer.normalizer_(counts), labels[rows])
+                self.genes_ = np.sort(rank_genes(screening_statistic(cohort, self.screening))[:n_genes])
         self.classifier_ = clone(self.classifier)
         if groups is not None:
-            _keep_groups_whole(self.classifier_, labels, groups, rng)
-        self.classifier_.fit(self._features(source), labels)
+            _keep_groups_whole(self.classifier_, labels[order], groups[order], rng)
+        self.classifier_.fit(self._features(source)[order], labels[order])
         return self
 
     def classify(self, source: CountSource) -> tuple[np.ndarray, np.ndarray]:
@@ -81,16 +81,16 @@ class ForeignClassifier(BaseEstimator):
         scores = expit(np.arcsinh(classifier.decision_function(features)))
         return calls, np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
 
-    def _screen(self, source: CountSource, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        rows, counts = load_cohort_rows(source, labels, survey(source, None), _SCREENING_SAMPLES, rng, None)
-        cohort = Cohort.of(counts, fit_normalizer(counts, self.normalization)[1], labels[rows])
-        return np.sort(rank_genes(screening_statistic(cohort, self.screening))[: self.n_genes])  # type: ignore[misc]
-
     def _features(self, source: CountSource) -> np.ndarray:
-        transformer, genes = self.transformer_, self.genes_
+        transformer, genes, step = self.transformer_, self.genes_, max(1, _VALUES_PER_PIECE // source.shape[1])
         if transformer is None:
             return source.load().toarray()
-        return np.concatenate(list(source.map(lambda block, _: np.asarray(transformer.transform(block))[:, genes])))
+
+        def of_block(block: Block, _: slice) -> np.ndarray:
+            pieces = (block[first : first + step] for first in range(0, block.shape[0], step))
+            return np.concatenate([np.asarray(transformer.transform(piece))[:, genes] for piece in pieces])
+
+        return np.concatenate(list(source.map(of_block)))
 
 
 def _keep_groups_whole(classifier: Any, labels: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> None:

@@ -5,8 +5,6 @@ value, taken from the beta distribution with the same mean and variance. For ind
 the Clopper-Pearson interval, so it keeps its width at an accuracy of 1.
 """
 
-from numbers import Real
-
 import numpy as np
 from scipy.special import betaincinv
 
@@ -22,7 +20,7 @@ class Intervals:
     """Intervals for the figures of one validation."""
 
     def __init__(self, result: Validation, level: float) -> None:
-        if not isinstance(level, Real) or not 0 < level < 1:
+        if not 0 < level < 1:
             raise ValueError(f"level lies between 0 and 1, such as 0.95; got {level!r}.")
         self.tail, self.units = (1 - level) / 2, result.units[result.rows]
         n_repeats = result.repeats.max() + 1

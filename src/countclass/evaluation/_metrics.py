@@ -50,7 +50,7 @@ def class_auc(scores: np.ndarray, is_class: np.ndarray) -> Estimate:
     placement = np.empty(len(scores))
     for side in (is_class, ~is_class):
         others = np.sort(scores[~side])
-        below = sum(np.searchsorted(others, scores[side], end) for end in ("left", "right")) / (2 * len(others))  # type: ignore[call-overload]
+        below = (others.searchsorted(scores[side]) + others.searchsorted(scores[side], "right")) / (2 * len(others))
         placement[side] = below if side is is_class else 1 - below
     inside, outside = mean_of(placement, is_class), mean_of(placement, ~is_class)
     return Estimate(inside.value, inside.terms + outside.terms, inside.weights + outside.weights)
@@ -61,8 +61,8 @@ def _average(parts: list[Estimate]) -> Estimate:
     defined = [part for part in parts if not np.isnan(part.value)]
     if not defined:
         return parts[0]
-    value, terms, weights = (sum(part[field] for part in defined) / len(defined) for field in range(3))  # type: ignore[misc]
-    return Estimate(value, terms, weights)  # type: ignore[arg-type]
+    values, terms, weights, _ = zip(*defined, strict=True)
+    return Estimate(float(np.mean(values)), np.mean(terms, axis=0), np.mean(weights, axis=0))
 
 
 def check_metric(metric: str) -> None:

@@ -16,7 +16,6 @@ from countclass.models._base import require_count
 LEAVE_ONE_OUT = ("leave_one_out", "leave_one_group_out")
 MAX_SPLITS = 10_000
 _SMALL_COHORT = 500
-_MAX_TRIMMED_SHARE = 0.2
 
 
 class Split(NamedTuple):
@@ -39,11 +38,14 @@ class Samples:
     order: np.ndarray
 
     @cached_property
+    def rank(self) -> np.ndarray:
+        """Each sample's position in `order`."""
+        return np.argsort(self.order)
+
+    @cached_property
     def units(self) -> np.ndarray:
         """Each sample's group, or without groups a number of its own; numbered along `order`."""
-        units = np.empty(len(self.order), int)
-        units[self.order] = np.arange(len(units)) if self.groups is None else pd.factorize(self.groups[self.order])[0]
-        return units
+        return self.rank if self.groups is None else pd.factorize(self.groups[self.order])[0][self.rank]
 
     def draw_ranks(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Shuffle the units of each class among `rows`; return each row's rank, and the number of units ranked.
@@ -68,9 +70,9 @@ class Samples:
         traded[is_pure] = rng.permutation(traded[is_pure])
         within = np.empty_like(labels)
         within[np.argsort(units, kind="stable")] = labels[np.lexsort((rng.random(len(units)), units))]
-        shuffled = np.empty_like(labels)
-        shuffled[self.order] = np.where(is_pure[units], traded[units], within)
-        return Samples(shuffled, self.groups, self.order)
+        shuffled = Samples(np.where(is_pure[units], traded[units], within)[self.rank], self.groups, self.order)
+        shuffled.__dict__.update(rank=self.rank, units=self.units)  # they do not depend on the labels
+        return shuffled
 
 
 def fixed_splits(cv: Any, used: np.ndarray) -> Any:
@@ -139,10 +141,8 @@ def _by_fold(fold_of: np.ndarray, repeat: int) -> list[Split]:
 
 
 def _k_fold(samples: Samples, n_folds: int, repeat: int, rng: np.random.Generator) -> list[Split]:
-    order, fold_of = samples.order, np.empty(len(samples.order), int)
-    groups = None if samples.groups is None else samples.groups[order]
-    fold_of[order] = assign_folds(samples.labels[order], groups, n_folds, rng)
-    return _by_fold(fold_of, repeat)
+    groups = None if samples.groups is None else samples.groups[samples.order]
+    return _by_fold(assign_folds(samples.labels[samples.order], groups, n_folds, rng)[samples.rank], repeat)
 
 
 def _leave_one_out(samples: Samples) -> tuple[list[Split], str]:
@@ -189,7 +189,7 @@ def _given(samples: Samples, cv: Any) -> list[Split]:
 
 
 def evened(samples: Samples, splits: list[Split], rng: np.random.Generator) -> list[Split]:
-    """Trim training parts to the same class sizes in every fold of a repeat, by at most a fifth of a class.
+    """Trim training parts to the same class sizes in every fold of a repeat, by at most a third of a class.
 
     Otherwise the held-out class is the one that training has fewest of, and a classifier learns to vote against it.
     """
@@ -197,13 +197,24 @@ def evened(samples: Samples, splits: list[Split], rng: np.random.Generator) -> l
     sizes = np.array([np.bincount(samples.labels[split.train], minlength=n_classes) for split in splits])
     trimmed = []
     for split, own in zip(splits, sizes, strict=True):
-        kept = np.maximum(sizes[repeats == split.repeat].min(axis=0), own - np.floor(own * _MAX_TRIMMED_SHARE))
+        kept = np.maximum(sizes[repeats == split.repeat].min(axis=0), own - own // 3)
         # Whole groups go first.
         labels, turn = samples.labels[split.train], rng.permutation(samples.units.max() + 1)
-        order = np.lexsort((np.argsort(samples.order)[split.train], turn[samples.units[split.train]], labels))
+        order = np.lexsort((samples.rank[split.train], turn[samples.units[split.train]], labels))
         rank = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
         trimmed.append(split._replace(train=np.sort(split.train[order[rank < kept[labels[order]]]])))
     return trimmed
+
+
+def evened_in_units(samples: Samples, splits: list[Split], rng: np.random.Generator) -> list[Split]:
+    """Like `evened`, but counting and dropping whole groups."""
+    in_order = [split.train[np.argsort(samples.rank[split.train])] for split in splits]
+    one_each = [rows[np.unique(samples.units[rows], return_index=True)[1]] for rows in in_order]
+    kept = evened(samples, [split._replace(train=rows) for split, rows in zip(splits, one_each, strict=True)], rng)
+    return [
+        split._replace(train=split.train[np.isin(samples.units[split.train], samples.units[own.train])])
+        for split, own in zip(splits, kept, strict=True)
+    ]
 
 
 def thinned(samples: Samples, split: Split, size: float, rng: np.random.Generator) -> Split:

@@ -14,7 +14,7 @@ from countclass.evaluation._methods import Method
 from countclass.evaluation._metrics import METRICS, estimate
 from countclass.evaluation._results import Curve, Permutations, Validation
 from countclass.evaluation._schedule import run_jobs
-from countclass.evaluation._splits import MAX_SPLITS, Samples, Split, evened, make_splits, thinned
+from countclass.evaluation._splits import MAX_SPLITS, Samples, Split, evened, evened_in_units, make_splits, thinned
 from countclass.models._base import require_count
 
 _PANEL_SIZES = (5, 10, 20, 50, 100)
@@ -126,7 +126,11 @@ class Study:
         return sorted(sizes)
 
     def _plan(self, samples: Samples) -> _Plan:
-        splits, scheme = make_splits(samples, self.cv, self.n_repeats, np.random.default_rng(self.seed))
+        rng = np.random.default_rng(self.seed)
+        splits, scheme = make_splits(samples, self.cv, self.n_repeats, rng)
+        if all(np.ptp(samples.labels[split.test]) == 0 for split in splits):
+            # As in leave-one-out. The prior is not enough: the held-out class would also have the noisiest means.
+            splits = evened_in_units(samples, splits, rng)
         classes, unlearned = self.runner.classes, set()
         for split in splits:
             known = np.unique(samples.labels[split.train])

@@ -15,7 +15,7 @@ def metrics_table(result: Validation, level: float) -> pd.DataFrame:
     intervals, truth = Intervals(result, level), result.truth
     rows = []
     for method, calls in enumerate(result.calls):
-        row = {}
+        row: dict[str, float] = {}
         for metric in METRICS:
             row |= intervals.columns(metric, estimate(result, method, metric))
         row["baseline_accuracy"] = np.bincount(truth).max() / len(truth)
@@ -31,7 +31,7 @@ def class_table(result: Validation, level: float) -> pd.DataFrame:
     intervals, rows = Intervals(result, level), []
     for method in range(len(result.methods)):
         for code, size in enumerate(np.bincount(result.labels)):
-            row = {"n_samples": size}
+            row: dict[str, float] = {"n_samples": int(size)}
             for name, figure in class_estimates(result, method, code).items():
                 row |= intervals.columns(name, figure)
             rows.append(row)

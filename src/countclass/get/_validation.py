@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from countclass._annotated import DEFAULT_KEY, find_result
+from countclass._annotated import DEFAULT_KEY, Stored, find_result
 from countclass.evaluation import class_table, confusion_table, difference_table, metrics_table
 
 
@@ -34,16 +34,7 @@ def metrics(adata: AnnData, *, level: float = 0.95, key: str = DEFAULT_KEY) -> p
         How many genes a fold's model used, on average.
     """
     stored = find_result(adata, key, "cv")
-    table = metrics_table(stored.result, level)
-    table.attrs = {
-        "scheme": stored.result.scheme,
-        "label_key": stored.label_key,
-        "group_key": stored.group_key,
-        "n_samples": len(stored.samples),
-        "n_groups": None if stored.group_key is None else int(stored.result.units.max()) + 1,
-        "level": level,
-    }
-    return table
+    return _described(metrics_table(stored.result, level), stored, level=level)
 
 
 def class_metrics(adata: AnnData, *, level: float = 0.95, key: str = DEFAULT_KEY) -> pd.DataFrame:
@@ -59,7 +50,8 @@ def class_metrics(adata: AnnData, *, level: float = 0.95, key: str = DEFAULT_KEY
     A table indexed by method and class: `n_samples`, and `sensitivity` (recall), `specificity`, `precision` and `auc`,
     each also with `_low` and `_high`. Precision is NaN for a class that was never called.
     """
-    return class_table(find_result(adata, key, "cv").result, level)
+    stored = find_result(adata, key, "cv")
+    return _described(class_table(stored.result, level), stored, level=level)
 
 
 def differences(
@@ -92,8 +84,9 @@ def confusion(adata: AnnData, method: str | None = None, *, key: str = DEFAULT_K
     method
         One of the validated methods; by default the first.
     """
-    result = find_result(adata, key, "cv").result
-    return confusion_table(result, result.position(method))
+    stored = find_result(adata, key, "cv")
+    position = stored.result.position(method)
+    return _described(confusion_table(stored.result, position), stored, method=stored.result.methods[position])
 
 
 def out_of_fold(adata: AnnData, method: str | None = None, *, key: str = DEFAULT_KEY) -> pd.DataFrame:
@@ -131,3 +124,15 @@ def out_of_fold(adata: AnnData, method: str | None = None, *, key: str = DEFAULT
             columns |= {f"{kind}[{name}]": own for name, own in zip(result.classes, values.T, strict=True)}
         tables.append(pd.DataFrame(columns, index=stored.samples[result.rows].rename("sample")).iloc[order])
     return pd.concat(tables)
+
+
+def _described(table: pd.DataFrame, stored: Stored, **more: object) -> pd.DataFrame:
+    table.attrs = {
+        "scheme": stored.result.scheme,
+        "label_key": stored.label_key,
+        "group_key": stored.group_key,
+        "n_samples": len(stored.samples),
+        "n_groups": None if stored.group_key is None else int(stored.result.units.max()) + 1,
+        **more,
+    }
+    return table

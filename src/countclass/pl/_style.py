@@ -39,10 +39,15 @@ def class_colors(adata: AnnData, label_key: str, classes: Sequence[Any] | np.nda
         chosen = dict(zip(labels.cat.categories, adata.uns.get(f"{label_key}_colors", ()), strict=False))
         if all(name in chosen for name in classes):
             return [chosen[name] for name in classes]
-    if len(classes) > 20:
-        return list(mpl.colormaps["turbo"](np.linspace(0, 1, len(classes))))
+    return distinct_colors(len(classes))
+
+
+def distinct_colors(number: int) -> list[Any]:
+    """Return that many colours that can be told apart."""
+    if number > 20:
+        return list(mpl.colormaps["turbo"](np.linspace(0, 1, number)))
     paired = mpl.colormaps["tab20"](np.arange(20))
-    return [*paired[::2], *paired[1::2]][: len(classes)]
+    return [*paired[::2], *paired[1::2]][:number]
 
 
 def legend_beside(ax: Axes, **options: Any) -> None:
