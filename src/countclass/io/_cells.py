@@ -21,7 +21,7 @@ import pandas as pd
 
 from countclass._annotated import some, warn
 from countclass.io._numbers import is_number, possible_marks
-from countclass.io._vocabulary import ANY_ID, GENE_ANNOTATION, tidy
+from countclass.io._vocabulary import ANY_ID, GENE_ANNOTATION, NOTES, tidy
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DAMAGED = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, BadZipFile)
@@ -34,7 +34,7 @@ class Cells(NamedTuple):
 
     header: list[str]
     columns: list[np.ndarray]
-    separator: str
+    hints_at_comma: bool  # semicolons, or a number like 2,5: then 1.234 may not be a fraction
 
 
 def read_cells(path: Path, encoding: str, *, as_text: bool, decimal: str | None = None) -> Cells:
@@ -64,9 +64,10 @@ def _workbook_text(path: Path) -> str:
     except ImportError as error:
         raise ImportError("Reading xlsx files needs openpyxl: pip install 'countclass[excel]'.") from error
     with book:
-        rows = book.parse(header=None, dtype=object, na_filter=False).to_numpy()
+        chosen = min(book.sheet_names, key=lambda name: str(name) in NOTES)
+        rows = pd.read_excel(book, chosen, header=None, dtype=object, na_filter=False).to_numpy()
         if len(book.sheet_names) > 1:
-            warn(f"{path} has the worksheets {some(book.sheet_names)}. Only the first was read.")
+            warn(f"{path} has the worksheets {some(book.sheet_names)}. Only {chosen!r} was read.")
     text = io.StringIO()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_cell_text, row) for row in rows)
     return text.getvalue()
@@ -116,13 +117,18 @@ def _read_text(opened: Callable[[], TextIO], as_text: bool, decimal: str | None)
         doubtful |= set(floats)
     if doubtful - text:
         columns = read(text | doubtful)
-    columns = [_tidy_column(column) if column.dtype.kind not in "if" else column for column in columns]
+    columns = [
+        _tidy_column(column, separator, width) if column.dtype.kind not in "if" else column for column in columns
+    ]
 
     filled = [column != "" if column.dtype == object else ~np.isnan(column) for column in columns]
     used_rows = np.any(filled, axis=0)
     used = [i for i in range(width) if header[i] or filled[i].any()]
     keep = slice(None) if used_rows.all() else used_rows
-    return Cells([header[i] for i in used], [columns[i][keep] for i in used], separator)
+    hints_at_comma = separator == ";" or any(
+        possible_marks(cell) == "," for i in text for cell in heads[i] if "," in cell
+    )
+    return Cells([header[i] for i in used], [columns[i][keep] for i in used], hints_at_comma)
 
 
 def _has_decimal_point(head: Iterable[str], values: np.ndarray) -> bool:
@@ -131,8 +137,11 @@ def _has_decimal_point(head: Iterable[str], values: np.ndarray) -> bool:
     return bool(((fractions < 1) | (fractions > 1000)).any()) or any(possible_marks(cell) == "." for cell in head)
 
 
-def _tidy_column(column: np.ndarray) -> np.ndarray:
+def _tidy_column(column: np.ndarray, separator: str, width: int) -> np.ndarray:
     codes, texts = pd.factorize(column)
+    for text in texts:
+        if "\n" in text and separator != " " and text.count(separator) >= width - 1:
+            raise ValueError(f"the quotation mark before {text[:30]!r} joins several rows into one cell. Remove it.")
     return np.array([*(tidy(text) for text in texts), ""], dtype=object)[codes]
 
 
@@ -157,7 +166,7 @@ def _split(lines: list[str]) -> tuple[str, dict[int, list[str]]]:
         except csv.Error:  # a wide table's whole line, as one cell
             continue
         rows = {number: row for number, row in enumerate(parsed) if any(map(str.strip, row))}
-        widths = [len(row) for row in rows.values()]
+        widths = [len(row) for row in rows.values() if not row[0].startswith("#")]
         if widths and (width := median_high(widths[len(widths) // 2 :])) > 1:
             rows = {number: row for number, row in rows.items() if len(row) == width or not row[0].startswith("#")}
             evenness = sum(n >= width or 1 < n == width - 1 for n in widths)
@@ -181,17 +190,15 @@ def _find_header(numbered: dict[int, list[str]]) -> tuple[int, list[str]]:
             continue
         names_numbers = bool(numeric) and all(cell and not is_number(cell) for cell in _at(below, numeric))
         names_more = len(set(below) - {""}) > len(set(row) - {""})
-        if row[0] not in ANY_ID and (below[0] in ANY_ID or (names_numbers and names_more)):
+        is_comment = row[0].startswith("#") and (names_numbers or below[0][:1] in {"#", ""})
+        if row[0] not in ANY_ID and (below[0] in ANY_ID or is_comment or (names_numbers and names_more)):
             continue
         header = [tidy(cell) for cell in row]
         # R's write.table leaves out the cell above the row names.
-        if (
-            _extent(row) == len(row)
-            and all(len(other) == len(row) + 1 for other in (below, rows[-1]))
-            and (extent > len(row))
-        ):
-            header.insert(0, "")
-        return number, header
+        if number + 1 in numbered and _extent(row) == len(row) == extent - 1 == len(below) - 1:
+            return number, ["", *header]
+        if _extent(row) > 1:
+            return number, header
     raise ValueError("it has no header with rows below it. Give every column a name in the first row.")
 
 

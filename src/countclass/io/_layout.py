@@ -42,15 +42,21 @@ def number_share(column: np.ndarray) -> float:
 
 def with_header(cells: Cells, hints: Hints) -> Cells:
     """Name the columns of HTSeq's and STAR's files, whose first row is already counts."""
-    header, columns, separator = cells
+    header, columns, _ = cells
     numeric = [name for name, column in zip(header[1:], columns[1:], strict=True) if number_share(column) > 0.5]
-    if not header[0] or header[0] in words.ANY_ID or not numeric or not all(map(is_number, numeric)):
-        return cells
-    if hints.name_column in header or (hints.sheet and len(hints.sheet.closest(numeric)[1]) == len(numeric) > 1):
-        return cells
-    if header[0] in words.STAR_ROWS and len(header) == 4:
+    is_counts = all(is_number(cell) or cell in words.MISSING for cell in numeric)
+    if len(header) == 2 and set(columns[0][-10:]) & set(words.SUMMARY_ROWS):  # HTSeq's, even if a count is damaged
+        is_counts |= any(map(str.isdigit, header[0]))
+    if header[0] == words.STAR_ROWS[0] and len(header) == 4:
         names = ["gene_id", *words.STRANDS.values()]
-    elif len(numeric) == 1 and is_number(header[-1]):
+    elif (
+        not (header[0] and numeric and is_counts)
+        or header[0] in words.ANY_ID
+        or hints.name_column in header
+        or (hints.sheet and len(hints.sheet.closest(numeric)[1]) == len(numeric) > 1)
+    ):
+        return cells
+    elif numeric == header[-1:]:
         names = ["gene_id", *(f"attribute_{i}" for i in range(1, len(header) - 1)), "count"]
         if not set(columns[0][-10:]) & set(words.SUMMARY_ROWS):
             warn(f"The first row ({some(header)}) was read as a gene and its count, not as a header.")
@@ -65,7 +71,7 @@ def with_header(cells: Cells, hints: Hints) -> Cells:
         else np.insert(column.astype(str).astype(object), 0, cell)
         for cell, column in zip(header, columns, strict=True)
     ]
-    return Cells(names, columns, separator)
+    return cells._replace(header=names, columns=columns)
 
 
 def find_names(cells: Cells, hints: Hints) -> int:

@@ -74,15 +74,15 @@ def is_whole(values: np.ndarray) -> bool:
     return bool(np.all((values == np.rint(values)) & (np.abs(values) < 2**53)))
 
 
-def typed(name: str, cells: np.ndarray, decimal: str | None, separator: str) -> Any:
+def typed(name: str, cells: np.ndarray, decimal: str | None, hints_at_comma: bool) -> Any:
     """Return a column of annotation as numbers if it holds nothing else, and otherwise as categories."""
     if cells.dtype != object:
         return cells
     texts = [text for text in pd.unique(cells) if text and text not in MISSING]
     if texts and all(is_number(text) and not _CODE.fullmatch(text) for text in texts):
         try:
-            # Measurements like 7.125 are ordinary, so only semicolons or commas put the decimal point in doubt.
-            mark = decimal or (decimal_mark(texts) if separator == ";" or "," in "".join(texts) else ".")
+            # Measurements like 7.125 are ordinary, so the decimal point is not doubted without a reason.
+            mark = decimal or (decimal_mark(texts) if hints_at_comma or "," in "".join(texts) else ".")
             if wrong := [text for text in texts if mark not in possible_marks(text)]:
                 raise ValueError(f"{wrong[0]!r} is not a number with decimal={mark!r}.")
         except ValueError as error:

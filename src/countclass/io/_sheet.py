@@ -1,6 +1,8 @@
 """Sample sheets: their column types, and joining them to samples by id."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +16,13 @@ from countclass.io._vocabulary import MISSING, short_name, tidy
 
 
 class Sheet:
-    """A sample sheet: its typed columns, and as text those that might hold the ids."""
+    """A sample sheet: its table, and as text the columns that might hold the ids."""
 
     def __init__(
         self, source: str | os.PathLike[str] | pd.DataFrame, id_column: str | None, decimal: str | None, encoding: str
     ) -> None:
         self.ids: dict[str, list[str]] = {}
-        self._from_file = not isinstance(source, pd.DataFrame)
+        self._typed: Callable[[str, np.ndarray], Any] | None = None  # for a file's cells, which are all text
         if isinstance(source, pd.DataFrame):
             self._take_frame(source)
         else:
@@ -44,16 +46,15 @@ class Sheet:
         self.ids = {name: [tidy(str(cell)) for cell in column] for name, column in candidates.items()}
 
     def _read_file(self, path: Path, decimal: str | None, encoding: str) -> None:
-        header, columns, separator = read_cells(path, encoding, as_text=True)
+        header, columns, hints_at_comma = read_cells(path, encoding, as_text=True)
         names = _unique([name or (f"column_{i + 1}" if i else "") for i, name in enumerate(header)])
         if unnamed := [name for name, given in zip(names, header, strict=True) if name != given]:
             warn(f"{path} has columns without a name, read as {some(unnamed)}. Check that its header is not shifted.")
         cells = dict(zip(names, columns, strict=True))
         self.ids = {name: list(column) for name, column in cells.items()}
         cells.pop("", None)
-        self.table = pd.DataFrame(
-            {name: _sheet_column(name, column, decimal, separator) for name, column in cells.items()}
-        )
+        self.table = pd.DataFrame(cells, index=range(len(columns[0])), dtype=object)
+        self._typed = partial(_sheet_column, decimal=decimal, hints_at_comma=hints_at_comma)
 
     def closest(self, names: list[str]) -> tuple[float, set[str]]:
         """Return how well the best id column agrees with some names (0 to 1), and the names that it has."""
@@ -89,11 +90,12 @@ class Sheet:
         if unused:
             warn(f"The sample sheet's rows {some(unused)} have no counts, and were left out.")
         obs = self.table.iloc[rows].copy()
-        blanked = [name for name in obs if self._from_file and name != column and obs[name].isin(MISSING).any()]
-        for name in blanked:
-            obs[name] = obs[name].mask(obs[name].isin(MISSING))
-        if blanked:
-            warn(f"Cells such as NA in the sample sheet's columns {some(blanked)} were read as missing values.")
+        if self._typed:
+            for name, cells in obs.items():
+                obs[name] = pd.Categorical(cells) if name == column else self._typed(name, cells.to_numpy())
+            if blanked := [name for name in obs if name != column and obs[name].isin(MISSING).any()]:
+                obs[blanked] = obs[blanked].mask(obs[blanked].isin(MISSING))
+                warn(f"Cells such as NA in the sample sheet's columns {some(blanked)} were read as missing values.")
         for name in obs.select_dtypes("category"):
             obs[name] = obs[name].cat.remove_unused_categories()
         return obs
@@ -111,9 +113,9 @@ def _rows(ids: list[str], names: list[str]) -> np.ndarray:
     return np.array([row_of.get(name, row_of.get(short_name(name), -1)) for name in names], dtype=int)
 
 
-def _sheet_column(name: str, cells: np.ndarray, decimal: str | None, separator: str) -> Any:
+def _sheet_column(name: str, cells: np.ndarray, decimal: str | None, hints_at_comma: bool) -> Any:
     given = [cell for cell in cells if cell and cell not in MISSING]
     words = [cell for cell in given if not is_number(cell)]
     if words and len(words) <= len(given) / 3:
         warn(f"The sample sheet's column {name!r} is text, not numbers, because of {some(dict.fromkeys(words), 3)}.")
-    return typed(name, cells, decimal, separator)
+    return typed(name, cells, decimal, hints_at_comma)

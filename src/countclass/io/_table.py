@@ -8,7 +8,7 @@ import pandas as pd
 
 from countclass._annotated import some, warn
 from countclass.io import _vocabulary as words
-from countclass.io._cells import Cells, read_cells
+from countclass.io._cells import read_cells
 from countclass.io._layout import Hints, find_counts, find_names, has_samples_in_rows, log, with_header
 from countclass.io._numbers import is_whole, to_numbers, typed
 
@@ -33,7 +33,7 @@ def read_table(path: Path, hints: Hints, decimal: str | None, encoding: str) -> 
     if not cells.header[0] and at == 0 and header[0] in words.ANY_ID and columns[0][0].isdecimal():
         warn(f"{path}: check that the column {header[0]!r} holds names, and that the header is not shifted.")
     samples_in_rows = has_samples_in_rows(header, corner, names.tolist(), hints)
-    chosen = find_counts(Cells(header, columns, cells.separator), samples_in_rows, hints)
+    chosen = find_counts(cells._replace(header=header, columns=columns), samples_in_rows, hints)
 
     summary = np.isin(names, words.SUMMARY_ROWS)
     if summary.any():
@@ -56,13 +56,16 @@ def read_table(path: Path, hints: Hints, decimal: str | None, encoding: str) -> 
     if not samples_in_rows and len(labels) == 1 and (labels[0] in words.COUNT or labels[0] in words.STRANDS.values()):
         labels = [words.tidy(str(path.absolute()))]
     for matrix, ends in ((counts, labels), (counts.T, names)):
-        if len(ends) > 3 and matrix.shape[1] > 1 and matrix[-1].any() and np.allclose(matrix[:-1].sum(0), matrix[-1]):
+        if len(ends) > 3 and matrix.shape[1] > 1 and _is_total(matrix[:, :200]):
             warn(f"{path}: {some(ends[-1:])} is the sum of the others, but was read as counts. Remove it if a total.")
 
     others = sorted(set(range(len(header))) - set(chosen))
-    titles = [header[i] if header[i] and header.count(header[i]) == 1 else f"{header[i]}_{rest[i] + 1}" for i in others]
+    titles = [
+        header[i] if header[i] and header.count(header[i]) == 1 else f"{header[i] or 'column'}_{rest[i] + 1}"
+        for i in others
+    ]
     annotation = {
-        title: typed(title, columns[i], decimal, cells.separator) for title, i in zip(titles, others, strict=True)
+        title: typed(title, columns[i], decimal, cells.hints_at_comma) for title, i in zip(titles, others, strict=True)
     }
     log.info(
         "%s: %s rows of %s, %s columns of counts%s.",
@@ -72,17 +75,26 @@ def read_table(path: Path, hints: Hints, decimal: str | None, encoding: str) -> 
         f"{len(labels):,}",
         f"; not counts: {some(titles, 20)}" if titles else "",
     )
+    if not samples_in_rows and all(name.endswith(".0") and name[:-2].isdecimal() for name in names):
+        names = np.array([name[:-2] for name in names])  # numeric gene ids that passed through floats
     by_row, by_column = pd.DataFrame(annotation, index=names.tolist()), pd.DataFrame(index=labels)
     if samples_in_rows:
         return Table(np.ascontiguousarray(counts.T), by_row, by_column)
     return Table(counts, by_column, by_row)
 
 
+def _is_total(matrix: np.ndarray) -> bool:
+    return matrix[-1].any() and np.allclose(matrix[:-1].sum(axis=0), matrix[-1])
+
+
 def _numbers(columns: list[np.ndarray], labels: list[str], names: np.ndarray, decimal: str | None) -> np.ndarray:
     """Stack the columns as rows of integers, or of floats if any has a fraction."""
-    values = list(columns)
+    values, mark = list(columns), decimal
     if text := [i for i, column in enumerate(columns) if column.dtype == object]:
-        for i, row in zip(text, to_numbers(np.stack([columns[i] for i in text]), decimal), strict=True):
+        cells = np.stack([columns[i] for i in text])
+        has_fractions = any(column.dtype.kind == "f" and np.nanmax(np.modf(column)[0], initial=0) for column in columns)
+        mark = decimal or ("." if has_fractions else None)
+        for i, row in zip(text, to_numbers(cells, mark), strict=True):
             values[i] = row
     counts = np.stack(values)
     if not (counts.min() >= 0 and np.isfinite(counts.max())):
@@ -92,7 +104,7 @@ def _numbers(columns: list[np.ndarray], labels: list[str], names: np.ndarray, de
         raise ValueError(
             f"row {some(names[[row]])}, column {labels[column]!r} "
             f"{'is empty' if cell == '' or pd.isna(cell) else f'has {some([cell])}'}, where a count must be a number "
-            f"of at least 0{f' with decimal={decimal!r}' if decimal else ''} (cells like this: {bad.sum():,}). "
+            f"of at least 0{f' with {mark!r} as its decimal mark' if mark else ''} (cells like this: {bad.sum():,}). "
             "Correct it, remove a row that is not counts, or list such a column in annotation_columns."
         )
     return counts.astype(np.int64) if counts.dtype.kind == "f" and all(map(is_whole, counts)) else counts

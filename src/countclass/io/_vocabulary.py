@@ -23,6 +23,7 @@ SAMPLE_ID = Words(_SAMPLE)
 ANY_ID = Words(f"{_SAMPLE}|{_GENE}|unnamed0|rownames|index")
 TOTAL = Words(_SUMMARY)
 MAYBE_SAMPLE = Words(f"{_SUMMARY}|gc|len|type|target|tx")  # annotation as a rule, but samples get such names too
+NOTES = Words("readme|notes?|info|about|legend|contents|cover|instructions")
 CHROMOSOME = Words("chr|chrom|chromosome(name)?|seqnames?|contig")
 POSITION = Words("(gene|tx)?(start|end|stop)(pos|position)?")
 GENE_ANNOTATION = Words(
