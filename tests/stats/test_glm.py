@@ -151,9 +151,9 @@ def test_the_adjusted_likelihood_is_cox_and_reids():
     for x, curve in zip(cohort.counts.toarray().T, curves, strict=True):
         for dispersion, actual in list(zip(GRID, curve, strict=True))[5:12]:
             mean = statsmodels_fit(x, cohort, dispersion).mu
-            information = matrix.T @ (matrix * (mean / (1 + dispersion * mean))[:, None])
+            information = matrix.T * (mean * (1 + dispersion * x) / (1 + dispersion * mean) ** 2) @ matrix
             terms = x * np.log(mean) - (x + 1 / dispersion) * np.log1p(dispersion * mean)
-            assert actual == pytest.approx(terms.sum() - np.linalg.slogdet(information)[1] / 2, abs=0.05)
+            assert actual == pytest.approx(terms.sum() - np.linalg.slogdet(information)[1] / 2, abs=0.02)
 
 
 def test_dispersion_is_recovered_only_given_the_covariates():

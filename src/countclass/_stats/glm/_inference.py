@@ -10,12 +10,12 @@ from countclass._stats.glm._solver import RIDGE, Solver, gene_chunks, solve_in_c
 from countclass._stats.trend import GRID, shrink_to_trend
 
 # At a maximum, the error in the log-likelihood is of the fourth order in the last step.
-_CURVE_TOLERANCE = 0.03
+_CURVE_TOLERANCE = 0.1
 _TEST_TOLERANCE = 0.01
 
 
 def _log_determinant(derivatives: np.ndarray, n_classes: int) -> np.ndarray:
-    """Return that of each gene's information matrix, with the ridge on its diagonal."""
+    """Return that of each gene's observed information matrix, with the ridge on its diagonal."""
     weight, cross = derivatives[:n_classes, 1] + RIDGE, derivatives[:n_classes, 2:]
     rest = derivatives[n_classes:, 2:] - np.einsum("kpg,kqg->pqg", cross / weight[:, None], cross)
     total = np.log(weight).sum(axis=0)
