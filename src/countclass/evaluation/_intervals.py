@@ -44,9 +44,10 @@ class Intervals:
         return dict(zip((name, f"{name}_low", f"{name}_high"), (figure.value, *self(figure)), strict=True))
 
     def _lower(self, mean: float, variance: float, weights: np.ndarray) -> float:
-        if mean <= 1e-12:
-            return 0.0
         imagined, squares = weights.max(), weights @ weights
+        # A stray error or so in the folds does not rule out that the model fitted on all samples makes none.
+        if mean <= min(imagined, 0.5) + 1e-12:
+            return 0.0
         centre, total = mean / (1 + imagined), (1 + imagined) ** 2
         spread = (variance + squares * (mean - centre) ** 2 + (imagined * centre) ** 2) / (
             total + squares + imagined**2

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binom, binomtest
+
+from countclass.evaluation import METRICS, Validation, _intervals, difference_table, metrics_table
+
+
+def validation(is_right, units=None, n_repeats=1, labels=None):
+    """A row of `is_right` per method; every repeat gives the same predictions."""
+    is_right = np.atleast_2d(is_right).astype(bool)
+    n = is_right.shape[1]
+    labels = np.arange(n) % 2 if labels is None else labels
+    calls = np.tile(np.where(is_right, labels, 1 - labels), n_repeats)
+    return Validation(
+        methods=[f"m{i}" for i in range(len(calls))],
+        classes=["a", "b"],
+        scheme="",
+        labels=labels,
+        units=np.arange(n) if units is None else units,
+        rows=np.tile(np.arange(n), n_repeats),
+        repeats=np.repeat(np.arange(n_repeats), n),
+        folds=np.zeros(n * n_repeats, int),
+        calls=calls,
+        scores=np.where(calls[..., None] == np.arange(2), 0.8, 0.2),
+        has_probabilities=[True] * len(calls),
+        n_train=1.0,
+        n_genes=np.ones(len(calls)),
+    )
+
+
+def bounds(result, metric="accuracy", level=0.95):
+    return metrics_table(result, level).loc["m0", [f"{metric}_low", f"{metric}_high"]].to_numpy(float)
+
+
+@pytest.mark.parametrize("n_right", [0, 2, 17, 28, 30])
+@pytest.mark.parametrize("level", [0.8, 0.95])
+def test_independent_samples_give_clopper_pearson_before_the_allowance(monkeypatch, n_right, level):
+    monkeypatch.setattr(_intervals, "_SHARED_TRAINING", 1.0)
+    expected = binomtest(n_right, 30).proportion_ci(level)
+    np.testing.assert_allclose(bounds(validation(np.arange(30) < n_right), level=level), expected, atol=1e-9)
+
+
+def test_one_error_does_not_rule_out_a_perfect_model():
+    assert bounds(validation(np.arange(30) < 29))[1] == 1
+
+
+@pytest.mark.parametrize("n", [4, 12, 60])
+def test_exact_binomial_coverage_reaches_the_level(n):
+    low, high = np.array([bounds(validation(np.arange(n) < k)) for k in range(n + 1)]).T
+    for truth in np.linspace(0.01, 1, 100):
+        assert binom.pmf(np.arange(n + 1), n, truth) @ ((low <= truth) & (truth <= high)) >= 0.95
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("n_right", [14, 20])
+def test_neither_repeats_nor_copies_of_a_patient_narrow_an_interval(metric, n_right):
+    is_right, patient = np.arange(20) < n_right, np.repeat(np.arange(20), 3)
+    once = bounds(validation(is_right), metric)
+    assert once[1] - once[0] > 0.1
+    np.testing.assert_allclose(bounds(validation(is_right, n_repeats=10), metric), once)
+    np.testing.assert_allclose(bounds(validation(is_right[patient], patient, labels=patient % 2), metric), once)
+
+
+def test_balanced_accuracy_is_as_uncertain_as_its_rare_class():
+    low = bounds(validation(np.ones(100), labels=(np.arange(100) < 5).astype(int)), "balanced_accuracy")[0]
+    assert 0.6 < low <= (1 + binomtest(5, 5).proportion_ci().low) / 2
+
+
+def test_pairing_shows_a_difference_that_overlapping_intervals_hide():
+    result = validation([np.arange(200) < 120, np.arange(200) < 140])
+    table, difference = metrics_table(result, 0.95), difference_table(result, "m0", 0.95).loc["m1", "m0"]
+    assert table.loc["m1", "accuracy_low"] < table.loc["m0", "accuracy_high"]
+    assert 0 < difference["accuracy_low"] < difference["accuracy"] == pytest.approx(0.1)
+
+
+@given(st.lists(st.tuples(st.booleans(), st.booleans(), st.integers(0, 5)), min_size=2, max_size=30))
+def test_every_interval_holds_its_figure(rows):
+    first, second, units = np.array(rows).T
+    result = validation([first, second], units)
+    for table in (metrics_table(result, 0.95), difference_table(result, None, 0.95)):
+        for metric in METRICS:
+            low, value, high = (table[metric + end] for end in ("_low", "", "_high"))
+            assert ((low <= value) & (value <= high) & (low < high)).all()
