@@ -96,7 +96,7 @@ def test_a_warm_path_is_optimal_and_genes_enter_where_predicted():
     for n_selected in (0, 1, 7, 19, 20):
         penalty = path.penalty_for(n_selected)
         genes, solution = path(penalty)
-        coefficients = path.null.copy()
+        coefficients = solve_in_chunks(observe(cohort), dispersion, np.inf, 5.0)
         coefficients[:, genes] = solution
         assert coefficients[1:5].any(axis=0).sum() == n_selected
         assert worst_violation(cohort, dispersion, coefficients, penalty, 5.0) < 1e-6

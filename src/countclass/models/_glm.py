@@ -12,13 +12,14 @@ from countclass._stats.cohort import Batch, Cohort
 from countclass._stats.count_model import CountModel
 from countclass._stats.glm import (
     MAX_LOG_MEAN,
+    TOLERANCE,
     Observations,
     PenaltyPath,
     dispersion_given_design,
     likelihood_ratio,
     solve_in_chunks,
 )
-from countclass._stats.screening import rank_genes, screening_statistic
+from countclass._stats.screening import rank_genes, screen_sizes, screening_statistic
 from countclass._tuning import Setting, Trial, Tuning
 from countclass.models._base import CountEstimator, require_count
 from countclass.models._discriminant import given_dispersion
@@ -27,23 +28,36 @@ from countclass.models._glm_population import refit_on_population
 from countclass.models._glm_rule import CoefficientPath, GLMRule
 from countclass.models._population import Population
 
-_SCREENED_GENES = 2000
+_MOST_SCREENED_GENES = 2000
 _TUNING_TOLERANCE = 0.03
 _GENES_ON_STORED_PATH = 50
+_STEPS_ON_STORED_PATH = 30
 # In standard deviations of a gradient that is only noise. Larger ones would leave covariates' effects to the classes,
 # which cross-validation rewards whenever the two are confounded.
 _COVARIATE_PENALTY_RANGE = (2.0, 0.125)
 
 
 class _Screened(NamedTuple):
-    """The genes that may be selected, their data, and the dispersion of every gene."""
+    """The genes that may be selected, best first; their data, and the dispersion of every gene."""
 
     genes: np.ndarray
     observations: Observations
     dispersion: np.ndarray
 
-    def path(self, covariate_penalty: float, **options: float) -> PenaltyPath:
-        return PenaltyPath(self.observations, self.dispersion[self.genes], covariate_penalty, **options)
+    def path(self, n_genes: int, covariate_penalty: float, tolerance: float = TOLERANCE) -> PenaltyPath:
+        best = np.arange(min(n_genes, len(self.genes)))
+        observations = self.observations if len(best) == len(self.genes) else self.observations.take_genes(best)
+        return PenaltyPath(observations, self.dispersion[self.genes[best]], covariate_penalty, tolerance)
+
+    def stored_path(self, path: PenaltyPath, penalties: tuple[float, float]) -> CoefficientPath:
+        first = rank_genes(path.entry)[:_GENES_ON_STORED_PATH]
+        leading = PenaltyPath(self.observations.take_genes(first), self.dispersion[self.genes[first]], penalties[1])
+        steps = np.union1d(path.penalties(_STEPS_ON_STORED_PATH), penalties[:1])[::-1].copy()
+        deviations = np.zeros((len(steps), self.observations.n_classes, len(first)))
+        for own, class_penalty in zip(deviations, steps, strict=True):
+            entered, coefficients = leading(class_penalty)
+            own[:, entered] = coefficients[1 : 1 + len(own)]
+        return CoefficientPath(steps, (path.entry > steps[:, None]).sum(axis=1), self.genes[first], deviations)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -51,7 +65,8 @@ class SparseNBGLM(CountEstimator):
     """Negative binomial regression of each gene on class and covariates, with lasso penalties (Rahman et al. 2019).
 
     It also takes the parameters of :class:`CountEstimator`. Here `screening` is `"nb_test"` by default, and
-    `n_genes="auto"` keeps 2,000 genes, among which the class penalty selects.
+    `n_genes="auto"` keeps 2,000 genes for the class penalty to select from; a tuned penalty also competes with shorter
+    lists that are hardly penalised.
 
     Parameters
     ----------
@@ -156,92 +171,82 @@ class SparseNBGLM(CountEstimator):
 
     def _screen(self, cohort: Cohort) -> _Screened:
         dispersion, genes = self._dispersion(cohort), np.flatnonzero(cohort.class_totals.sum(axis=0))
-        kept = _SCREENED_GENES if isinstance(self.n_genes, str) else self.n_genes
-        if kept is not None and kept < len(genes):
-            is_test = self.screening == "nb_test"
-            statistic = likelihood_ratio(cohort, dispersion) if is_test else screening_statistic(cohort, self.screening)
-            genes = np.sort(genes[rank_genes(statistic[genes])[:kept]])
+        is_test = self.screening == "nb_test"
+        statistic = likelihood_ratio(cohort, dispersion) if is_test else screening_statistic(cohort, self.screening)
+        genes = genes[rank_genes(statistic[genes])[: self._screen_sizes(cohort)[-1]]]
         return _Screened(genes, Observations.of_cohort(cohort, genes), dispersion)
 
-    def _class_penalties(self, path: PenaltyPath, max_selected: int | None) -> np.ndarray:
-        """Return decreasing values, from the one that selects no gene. That one is not counted."""
-        largest = max(path.entry.max(initial=0), 1e-6)
-        smallest = max(path.penalty_for(max_selected), min(largest / 100, 1.0))
-        return np.geomspace(largest, smallest, self.n_class_penalties + 1)
+    def _screen_sizes(self, cohort: Cohort) -> list[int]:
+        return screen_sizes(self.n_genes, cohort.n_genes, largest=_MOST_SCREENED_GENES)
 
     def _settings(self, cohort: Cohort) -> list[Setting]:
+        *fewer, most = self._screen_sizes(cohort)
         adjusted = cohort.design.shape[1] > 0
         tune_covariates = adjusted and self.covariate_penalty == "auto"
-        class_penalties: Any = [self.class_penalty]
-        covariate_penalties: Any = [self.covariate_penalty]
+        selections: list[tuple[int, Any]] = [(most, self.class_penalty)]
+        covariate_penalties: Any = [self.covariate_penalty if adjusted else 0]
         if self.class_penalty == "auto" or tune_covariates:
-            path = self._screen(cohort).path(0.0, tolerance=_TUNING_TOLERANCE)
+            path = self._screen(cohort).path(most, 0.0, _TUNING_TOLERANCE)
             if self.class_penalty == "auto":
-                class_penalties = self._class_penalties(path, self.max_selected)[1:]
+                # Both knobs make the model sparser, so each is turned with the other one open.
+                selections = [(most, value) for value in path.penalties(self.n_class_penalties, self.max_selected)[1:]]
+                selections += [(size, path.penalties(1)[-1]) for size in fewer if size <= (self.max_selected or most)]
             if tune_covariates:
                 noise = np.median(path.covariate_noise.max(axis=0)) if len(path.entry) else 0.0
                 covariate_penalties = noise * np.geomspace(*_COVARIATE_PENALTY_RANGE, self.n_covariate_penalties)
-        if not adjusted:
-            return [{"class_penalty": float(value)} for value in class_penalties]
         return [
-            {"class_penalty": float(first), "covariate_penalty": float(second)}
+            {"n_genes": size, "class_penalty": float(first)}
+            | ({"covariate_penalty": float(second)} if adjusted else {})
             for second in covariate_penalties
-            for first in class_penalties
+            for size, first in selections
         ]
 
     def _try_settings(self, train: Cohort, test: Batch, settings: list[Setting]) -> Trial:
         screened = self._screen(train)
-        test = test.take_genes(screened.genes)
-        dispersion = screened.dispersion[screened.genes]
+        test, dispersion = test.take_genes(screened.genes), screened.dispersion[screened.genes]
         # The log-likelihood is a sum over samples, of which a fold has fewer.
         share = train.n_samples / (train.n_samples + test.n_samples)
-        scores, selected = [], np.zeros((len(settings), train.n_genes), bool)
-        for covariate_penalty, run in groupby(settings, lambda setting: share * setting.get("covariate_penalty", 0)):
-            path = screened.path(covariate_penalty, tolerance=_TUNING_TOLERANCE)
+        scores = np.empty((len(settings), test.n_samples, train.n_classes))
+        selected = np.zeros((len(settings), train.n_genes), bool)
+        for (n_genes, covariate_penalty), run in groupby(enumerate(settings), lambda pair: _path_of(pair[1])):
+            path = screened.path(n_genes, share * covariate_penalty, _TUNING_TOLERANCE)
             smallest = path.penalty_for(self.max_selected)
-            for setting in run:
-                class_penalty = max(share * setting["class_penalty"], smallest)
-                rule = GLMRule.of(*path(class_penalty), dispersion, train.n_classes, (class_penalty, covariate_penalty))
-                selected[len(scores), screened.genes[rule.baseline.genes]] = True
-                scores.append(rule.scores(test))
-        return Trial(np.array(scores), selected)
+            for index, setting in run:
+                penalties = max(share * setting["class_penalty"], smallest), share * covariate_penalty
+                rule = GLMRule.of(*path(penalties[0]), dispersion, train.n_classes, penalties)
+                scores[index], selected[index, screened.genes[rule.baseline.genes]] = rule.scores(test), True
+        return Trial(scores, selected)
 
     def _fit_rule(self, cohort: Cohort, tuning: Tuning, population: Population) -> Fit:
         screened, n_classes = self._screen(cohort), cohort.n_classes
-        dispersion, covariate_penalty = screened.dispersion, tuning.best.get("covariate_penalty", 0.0)
-        path = screened.path(covariate_penalty)
+        n_genes, covariate_penalty = _path_of(tuning.best)
+        dispersion, candidates = screened.dispersion, screened.genes[:n_genes]
+        path = screened.path(n_genes, covariate_penalty)
         penalties = max(tuning.best["class_penalty"], path.penalty_for(self.max_selected)), covariate_penalty
 
         coefficients = np.zeros((1 + n_classes + cohort.design.shape[1], cohort.n_genes))
-        coefficients[0], coefficients[:, screened.genes] = -np.inf, path.null
-        others = np.setdiff1d(np.flatnonzero(cohort.class_totals.sum(axis=0)), screened.genes)
-        observations = Observations.of_cohort(cohort, others)
-        coefficients[:, others] = solve_in_chunks(observations, dispersion[others], np.inf, covariate_penalty)
+        coefficients[0], seen = -np.inf, np.flatnonzero(cohort.class_totals.sum(axis=0))
+        observations = Observations.of_cohort(cohort, seen)
+        coefficients[:, seen] = solve_in_chunks(observations, dispersion[seen], np.inf, covariate_penalty)
         entered, solution = path(penalties[0])
-        genes = screened.genes[entered]
+        genes = candidates[entered]
         coefficients[:, genes] = solution
         if len(population.labels) > cohort.n_samples:
-            genes = screened.genes if self.max_selected is None else genes
+            genes = candidates if self.max_selected is None else genes
             start = coefficients[:, genes]
             coefficients[:, genes] = refit_on_population(population, cohort, genes, start, dispersion[genes], penalties)
 
         rule = GLMRule.of(genes, coefficients[:, genes], dispersion, n_classes, penalties)
-        rule = replace(rule, intercept=coefficients[0], path=self._stored_path(screened, path, penalties))
+        rule = replace(rule, intercept=coefficients[0], path=screened.stored_path(path, penalties))
         if cohort.design.shape[1] == 0:
             return Fit(rule, dispersion=dispersion)
         effect = coefficients[1 + n_classes :]
         return Fit(rule, None, _adjusted_fold_changes(cohort, effect), dispersion, covariate_effect=effect.T)
 
-    def _stored_path(self, screened: _Screened, path: PenaltyPath, penalties: tuple[float, float]) -> CoefficientPath:
-        first = rank_genes(path.entry)[:_GENES_ON_STORED_PATH]
-        genes, observations = screened.genes[first], screened.observations.take_genes(first)
-        leading = PenaltyPath(observations, screened.dispersion[genes], penalties[1])
-        steps = np.union1d(self._class_penalties(path, None), penalties[:1])[::-1]
-        deviations = np.zeros((len(steps), observations.n_classes, len(genes)))
-        for own, class_penalty in zip(deviations, steps, strict=True):
-            entered, coefficients = leading(class_penalty)
-            own[:, entered] = coefficients[1 : 1 + len(own)]
-        return CoefficientPath(steps.copy(), (path.entry > steps[:, None]).sum(axis=1), genes, deviations)
+
+def _path_of(setting: Setting) -> tuple[int, float]:
+    """Return what the settings along one path have in common."""
+    return setting["n_genes"], setting.get("covariate_penalty", 0.0)
 
 
 def _adjusted_fold_changes(cohort: Cohort, effect: np.ndarray) -> np.ndarray:

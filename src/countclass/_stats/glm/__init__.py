@@ -8,11 +8,11 @@ from countclass._stats.glm._inference import dispersion_given_design, likelihood
 from countclass._stats.glm._kernels import MAX_LOG_MEAN
 from countclass._stats.glm._observations import Observations
 from countclass._stats.glm._path import PenaltyPath
-from countclass._stats.glm._solver import RIDGE, Solver, solve_in_chunks
+from countclass._stats.glm._solver import TOLERANCE, Solver, solve_in_chunks
 
 __all__ = [
     "MAX_LOG_MEAN",
-    "RIDGE",
+    "TOLERANCE",
     "Observations",
     "PenaltyPath",
     "Solver",

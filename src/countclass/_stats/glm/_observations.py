@@ -49,7 +49,7 @@ class Observations:
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """Stack rows over the same genes."""
-        per_row = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _PER_ROW}
+        per_row: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _PER_ROW}
         return replace(parts[0], counts=sparse.vstack([part.counts for part in parts], format="csr"), **per_row)
 
     def take(self, rows: np.ndarray) -> Self:
@@ -104,12 +104,14 @@ class Observations:
             coefficients[1 : 1 + self.n_classes] = logs - coefficients[0]
         return coefficients
 
-    def _arguments(self, genes: np.ndarray, coefficients: np.ndarray, dispersion: np.ndarray) -> tuple[Any, ...]:
+    def _arguments(
+        self, genes: np.ndarray, coefficients: np.ndarray, dispersion: np.ndarray, *out: Any
+    ) -> tuple[Any, ...]:
         slot = np.full(self.counts.shape[1], len(genes), np.int32)
         slot[genes] = np.arange(len(genes))
         counts = self.counts.data, self.counts.indices, self.counts.indptr
         model = np.ascontiguousarray(coefficients), np.maximum(dispersion, POISSON_DISPERSION)
-        return *counts, slot, *(getattr(self, name) for name in _PER_ROW), *model, np.empty((4, len(genes) + 1))
+        return *counts, slot, *(getattr(self, name) for name in _PER_ROW), *model, np.empty((4, len(genes) + 1)), *out
 
     def derivatives(self, genes: np.ndarray, coefficients: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
         """Differentiate the negative log-likelihood of some genes, given their own coefficients and dispersions.
@@ -119,13 +121,13 @@ class Observations:
         covariate. A class's with itself equals that with the intercept, and with another class it is 0.
         """
         out = np.zeros((len(coefficients) - 1, 2 + self.design.shape[1], len(genes)))
-        add_derivatives(*self._arguments(genes, coefficients, dispersion), out)
+        add_derivatives(*self._arguments(genes, coefficients, dispersion, out))
         return out
 
     def log_likelihood(self, coefficients: np.ndarray, dispersion: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the sums by row and by gene, without the terms that depend on count and dispersion alone."""
         by_row, by_gene = np.zeros(len(self.labels)), np.zeros(len(dispersion))
-        add_log_likelihood(*self._arguments(np.arange(len(dispersion)), coefficients, dispersion), by_row, by_gene)
+        add_log_likelihood(*self._arguments(np.arange(len(dispersion)), coefficients, dispersion, by_row, by_gene))
         return by_row, by_gene
 
 

@@ -36,7 +36,9 @@ class Solver:
         Per gene.
     """
 
-    def __init__(self, differentiate: Differentiate, reach: np.ndarray, start: np.ndarray, dispersion: np.ndarray):
+    def __init__(
+        self, differentiate: Differentiate, reach: np.ndarray, start: np.ndarray, dispersion: np.ndarray
+    ) -> None:
         self._differentiate, self._reach, self._dispersion = differentiate, reach, dispersion
         self.n_classes = len(start) - 1 - len(reach)
         if start.size * (2 + len(reach)) > _MAX_DERIVATIVES and len(reach):
@@ -68,8 +70,11 @@ class Solver:
         genes = np.arange(len(self._dispersion)) if genes is None else genes
         n_classes, n_shared = self.n_classes, 1 + len(self._reach)
         penalty = np.repeat([0.0, class_penalty, covariate_penalty], [1, n_classes, n_shared - 1])
-        shapes = self.derivatives.shape[:2], (n_shared + 2, n_shared + 1), (6, len(penalty))
-        scratch = [np.empty(shape) for shape in shapes]
+        scratch = (
+            np.empty(self.derivatives.shape[:2]),
+            np.empty((n_shared + 2, n_shared + 1)),
+            np.empty((6, len(penalty))),
+        )
         solution, pending = np.empty((len(penalty), len(genes))), np.arange(len(genes))
         for _ in range(_MAX_ITERATIONS):
             own, target = genes[pending], np.empty((len(penalty), len(pending)))
