@@ -42,7 +42,7 @@ class Features(Record):
         values = transform(dense_columns(cohort.counts, genes), cohort.size)
         centre, spread = values.mean(axis=0), values.std(axis=0)
         # The offset keeps a gene that hardly varies from being blown up to the size of the others.
-        scale = spread + max(np.median(spread) * OFFSET, 1e-6)
+        scale = spread + max(np.median(spread) / 2, 1e-6)
         values -= centre
         values /= scale
         return cls(cohort.n_genes, genes, transform, centre, scale), values
@@ -56,9 +56,6 @@ class Features(Record):
         """Return the map to some of the used genes."""
         parts = {name: getattr(self, name)[positions] for name in ("genes", "centre", "scale")}
         return replace(self, transform=self.transform.take(positions), **parts)
-
-
-OFFSET = 0.5
 
 
 class Examples(NamedTuple):

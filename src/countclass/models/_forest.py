@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from countclass._tuning import Setting
 from countclass.models._base import require_count
 from countclass.models._features import Examples
@@ -45,11 +47,15 @@ class RandomForest(TransformPipeline):
     def _deciders(self, examples: Examples, settings: list[Setting], *, final: bool) -> Iterator[Trees]:
         from sklearn.ensemble import RandomForestClassifier
 
-        n_classes = int(examples.labels.max()) + 1
+        sizes = np.bincount(examples.labels)
+        n_classes = len(sizes)
+        # Weights alone leave the prior in deep trees, which favour the class with more distinct samples.
+        draws = int(n_classes * max(sizes.min(), sizes.mean() / 3))
         leaves = max(_LEAF_VOTES // (self.n_estimators * n_classes), 4 * n_classes)
         forest = RandomForestClassifier(
             self.n_estimators if final else min(self.n_estimators, _TUNING_TREES),
-            max_leaf_nodes=leaves if leaves < len(examples.labels) else None,
+            max_leaf_nodes=leaves if leaves < draws else None,
+            max_samples=draws,
             class_weight="balanced",
             random_state=self.random_state,
         ).fit(examples.values, examples.labels)

@@ -13,6 +13,7 @@ from countclass.models._pipeline import TransformPipeline, require_number, tuned
 from countclass.models._support_vectors import SupportVectors, radial_kernel
 
 _COSTS = (1, 4, 16)
+_GAMMAS = (0.125, 0.5, 2)
 _TUNING_BOOTSTRAPS = 5
 
 
@@ -49,11 +50,11 @@ class SVM(TransformPipeline):
     cost
         The cost of a sample inside the margin, or `"auto"` to tune it.
     gamma
-        The kernel is exp(−gamma · d² / v), for a distance d and the features' summed variance v.
+        The kernel is exp(−gamma · d² / v), for a distance d and the features' summed variance v. `"auto"` tunes it.
     """
 
     cost: float | str = "auto"
-    gamma: float | str = "auto"
+    gamma: float | str = 0.5
 
     _cohort_limit: ClassVar[int] = 2000
     _final_limit: ClassVar[int] = 5000
@@ -81,15 +82,12 @@ class SVM(TransformPipeline):
                 gamma = setting["gamma"] / variance
                 kernel = radial_kernel(values, values, gamma)
             # Machines that share a kernel average into one.
-            dual, intercept = 0, 0
+            dual, intercept = np.zeros((2, 1))
             for draws in all_draws:
                 own_dual, own_intercept = _solve(kernel, labels, draws, setting["cost"])
                 dual, intercept = dual + own_dual / len(all_draws), intercept + own_intercept / len(all_draws)
             support = by_class[dual[by_class].any(axis=1)]
             yield SupportVectors(values[support], labels[support], dual[support], intercept, gamma)
-
-
-_GAMMAS = (0.5,)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

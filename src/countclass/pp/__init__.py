@@ -1,9 +1,15 @@
 """Preprocessing, for looking at data. Classifiers learn all of this themselves, inside each fold."""
 
+from countclass.pp._filter_genes import filter_genes
 from countclass.pp._power_transform import power_transform
 from countclass.pp._size_factors import size_factors
+from countclass.pp._transforms import rlog, voom, vst
 
 __all__ = [
+    "filter_genes",
     "power_transform",
+    "rlog",
     "size_factors",
+    "voom",
+    "vst",
 ]

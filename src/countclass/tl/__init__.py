@@ -6,6 +6,7 @@ from countclass.tl._diagnose import diagnose
 from countclass.tl._dispersion import dispersion
 from countclass.tl._fit import fit
 from countclass.tl._permutation_test import permutation_test
+from countclass.tl._poisson_distance import poisson_distance
 from countclass.tl._predict import predict
 
 __all__ = [
@@ -16,5 +17,6 @@ __all__ = [
     "learning_curve",
     "panel_curve",
     "permutation_test",
+    "poisson_distance",
     "predict",
 ]
