@@ -57,7 +57,8 @@ class Pipeline(CountEstimator):
 
     def _try_settings(self, train: Cohort, test: Batch, settings: list[Setting]) -> Trial:
         examples = self._examples(train, max(setting["n_genes"] for setting in settings))
-        held_out, scores, selected = examples.features(test), [], np.zeros((len(settings), train.n_genes), bool)
+        held_out, selected = examples.features(test), np.zeros((len(settings), train.n_genes), bool)
+        scores: list[np.ndarray] = []
         for n_genes, same_size in groupby(settings, key=lambda setting: setting["n_genes"]):
             screened = examples.first(n_genes)
             genes = screened.features.genes

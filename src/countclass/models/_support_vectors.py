@@ -21,7 +21,7 @@ def radial_kernel(left: np.ndarray, right: np.ndarray, gamma: float) -> np.ndarr
 
 @dataclass(frozen=True, eq=False)
 class SupportVectors(Decider):
-    """One machine for each pair of classes. A class scores its worst margin, so one that wins every duel comes first."""
+    """One machine per pair of classes. A class scores its worst margin, so one that wins every duel comes first."""
 
     #: Transformed training samples in class order, and their classes.
     vectors: np.ndarray

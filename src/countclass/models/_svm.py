@@ -76,7 +76,7 @@ class SVM(TransformPipeline):
     def _deciders(self, examples: Examples, settings: list[Setting], *, final: bool) -> Iterator[SupportVectors]:
         values, labels = examples.values, examples.labels
         variance, all_draws = max(float(values.var(axis=0).sum()), 1e-6), self._draws(labels, final=final)
-        by_class, gamma = np.argsort(labels, kind="stable"), None
+        by_class, gamma = np.argsort(labels, kind="stable"), 0.0
         for setting in settings:
             if gamma != setting["gamma"] / variance:
                 gamma = setting["gamma"] / variance

@@ -14,7 +14,7 @@ from countclass.transforms._transform import Transform, class_averages
 from countclass.transforms._voom import VoomTransform
 
 _SMALLEST_VARIANCE = 1e-6
-_N_SHRINKAGES = 30
+_N_SHRINKAGES = 16
 
 
 class _Moments(NamedTuple):
@@ -116,7 +116,7 @@ class VoomNSC(_VoomPipeline):
 
     shrinkage: float | str = "auto"
 
-    _screens: ClassVar[tuple[int, int]] = (5000, 5000)
+    _screens: ClassVar[tuple[int, int]] = (50, 5000)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -59,8 +59,8 @@ def vst(
 
     Returns
     -------
-    The copy, if asked for. Writes `layers["countclass_vst"]`, and the frozen transform to `uns["countclass_vst"]`, whose
-    `"trend"` is the form of the dispersion trend: `"parametric"`, or a fallback, `"mean"` or `"assumed"`.
+    The copy, if asked for. Writes `layers["countclass_vst"]`, and the frozen transform to `uns["countclass_vst"]`,
+    whose `"trend"` is the form of the dispersion trend: `"parametric"`, or a fallback, `"mean"` or `"assumed"`.
     """
     transformer = VST(normalization=normalization, n_jobs=n_jobs)
     return _transform(transformer, adata, label_key, reference, layer, gene_key, key_added, copy)

@@ -26,7 +26,7 @@ def poisson_distance(
     adata
         Raw counts of at most 10,000 samples, none of them empty.
     power
-        Counts are first raised to this power, above 0 and at most 1. `"auto"` finds the one that removes overdispersion.
+        Counts are first raised to this power, above 0 and at most 1. `"auto"` chooses it by goodness of fit.
     normalization
         As in :func:`fit`. With `"total"` a distance depends on its two samples alone.
     layer, key_added, n_jobs, copy

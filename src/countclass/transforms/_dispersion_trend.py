@@ -22,8 +22,8 @@ _SMALLEST_MEAN = 0.5
 def _add_class_terms(
     counts: np.ndarray, mean: np.ndarray, grid: np.ndarray, curves: np.ndarray, information: np.ndarray
 ) -> None:
-    for g in range(counts.shape[1]):
-        for i in range(len(counts)):
+    for i in range(len(counts)):
+        for g in range(counts.shape[1]):
             x, mu = counts[i, g], mean[i, g]
             for q in range(len(grid)):
                 curves[g, q] -= (x + 1.0 / grid[q]) * log1p(grid[q] * mu)

@@ -22,5 +22,9 @@ class VSTTransform(Transform):
 
     def __call__(self, counts: np.ndarray, size: np.ndarray) -> np.ndarray:
         scaled = counts * (self.trend.asymptote / size)[:, None]
-        root = np.sqrt(scaled) + np.sqrt(scaled + (1 + self.trend.extra_poisson))
-        return 2 * np.log2(root) - np.log2(4 * self.trend.asymptote)
+        values = np.sqrt(scaled)
+        scaled += 1 + self.trend.extra_poisson
+        values += np.sqrt(scaled, out=scaled)
+        np.square(values, out=values)
+        values /= 4 * self.trend.asymptote
+        return np.log2(values, out=values)
