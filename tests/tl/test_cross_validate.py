@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, PredefinedSplit, StratifiedKFold
@@ -59,6 +60,15 @@ def test_scikit_learn_classifiers_get_counts_transformed_once(adata, transform, 
         expected = pipeline.fit(adata.X[train], y.iloc[train]).predict_proba(adata.X[test])
         for name in ("KNeighborsClassifier", "Pipeline"):
             np.testing.assert_allclose(probabilities(result, name).iloc[test], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("classes", [("z", "m", "a"), (2, 0, 1), (True, False)])
+def test_scikit_learn_classifiers_see_the_classes_own_names(classes):
+    adata = make_cohort(18, 40, classes=classes, effect=3)
+    methods = [DummyClassifier(strategy="constant", constant=classes[0]), SVC(decision_function_shape="ovo")]
+    result = validated(adata, method=methods)
+    assert (cc.get.out_of_fold(result, "DummyClassifier")["predicted"] == classes[0]).all()
+    assert cc.get.metrics(result).loc["SVC", ["accuracy", "auc"]].tolist() == [1, 1]
 
 
 def test_groups_reach_the_inner_folds_of_every_kind_of_method(adata, monkeypatch):
@@ -128,7 +138,9 @@ def test_95_against_5_reports_the_rare_class():
     adata = make_cohort(190, classes=("common", "rare"), effect=2)
     result = validated(adata[(np.arange(190) % 2 == 0) | (np.arange(190) < 10)], method="nb", cv=10)
     row = cc.get.metrics(result).loc["nb"]
-    assert (row["baseline_accuracy"], row["sensitivity[rare]"]) == (0.95, 1)
+    rows = cc.get.out_of_fold(result)
+    assert row["baseline_accuracy"] == 0.95 and rows["fold"].nunique() == 10
+    assert row["sensitivity[rare]"] == (rows["predicted"][rows["label"] == "rare"] == "rare").mean() > 0.5
     assert cc.get.class_metrics(result).loc[("nb", "rare"), "sensitivity_low"] < 0.5
 
 

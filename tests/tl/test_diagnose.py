@@ -35,6 +35,11 @@ def test_a_batch_90_percent_aligned_with_class_is_called_confounded():
     assert "completely confounded" in str(cc.tl.diagnose(adata, batch_key="label"))
 
 
+def test_complete_confounding_is_named_in_a_cohort_too_small_for_significance():
+    found = cc.tl.diagnose(no_signal(6), batch_key="label")
+    assert found.batch.p_value > 0.05 and "completely confounded" in str(found)
+
+
 def test_a_balanced_batch_with_gaps_is_not():
     adata = no_signal()
     adata.obs["run"] = pd.Categorical(["x"] * 20 + ["y"] * 16 + [None] * 4)

@@ -14,6 +14,8 @@ _MAX_PERMUTED_VALUES = 5_000_000
 _SIGNIFICANT = 0.05
 # Cohen's medium effect: with many samples, far weaker associations are significant.
 _STRONG = 0.3
+# Nine in ten samples aligned. A classifier will use that, even in a cohort too small for a test to rule out chance.
+_OVERWHELMING = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +34,8 @@ class Association(Record):
 
     @property
     def confounded(self) -> bool:
-        """Whether the association is strong, and more than chance would give."""
-        return self.is_strong and self.p_value <= _SIGNIFICANT
+        """Whether the association is overwhelming, or strong and more than chance would give."""
+        return self.strength >= _OVERWHELMING - 1e-9 or (self.is_strong and self.p_value <= _SIGNIFICANT)
 
     @classmethod
     def of(cls, samples: Samples, values: np.ndarray, rng: np.random.Generator, *, categorical: bool) -> Self:

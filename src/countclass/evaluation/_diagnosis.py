@@ -130,7 +130,7 @@ class Diagnosis(Record):
             medians = self.class_depths[:, 1]
             deep, shallow = (str(self.class_names[code]) for code in (medians.argmax(), medians.argmin()))
             found.append(
-                f"Depth and class are confounded: the median depth of {deep!r} is {medians.max() / medians.min():.2g} "
+                f"Depth and class are confounded: the median depth of {deep!r} is {medians.max() / medians.min():,.1f} "
                 f"times that of {shallow!r}. Size factors correct the means, but not which genes are detected. Check "
                 "that the classes were prepared and sequenced alike."
             )
@@ -139,8 +139,8 @@ class Diagnosis(Record):
             found.append(f"Fewer than {_FEW_SAMPLES} {unit} in {', '.join(few)}: sensitivity there is very uncertain.")
         if self.class_sizes.max() >= _IMBALANCE * self.class_sizes.min():
             found.append(
-                f"The classes are unbalanced: always calling the largest is right for "
-                f"{self.class_sizes.max() / self.n_samples:.0%} of the samples. Judge by balanced accuracy."
+                f"The classes are unbalanced, from {self.class_sizes.min():,} to {self.class_sizes.max():,} samples, so "
+                "accuracy says little about the small ones. Judge by balanced accuracy."
             )
         if self.n_shallow:
             found.append(f"Samples with under a tenth of the median depth: {self.n_shallow:,}. Check their quality.")

@@ -47,34 +47,27 @@ class FoldRunner:
     n_jobs: int | None
 
     def __call__(self, job: Job) -> Outcome:
-        labels, (train, test, repeat, fold) = job.samples.labels, job.split
-        groups = None if job.samples.groups is None else job.samples.groups[train]
-        known = np.unique(labels[train])
-        method = clone(job.method)
-        unseen: list[tuple[str, str]] = []
+        method, split = clone(job.method), job.split
+        groups = None if job.samples.groups is None else job.samples.groups[split.train]
+        run = self._run_foreign if isinstance(method, ForeignClassifier) else self._run_own
         try:
             with single_threaded_blas():
-                if isinstance(method, ForeignClassifier):
-                    order = np.argsort(job.samples.rank[train])
-                    method.fit(self.source.subset(train), labels[train], groups=groups, order=order)
-                    calls, known_scores = method.classify(self.source.subset(test))
-                    n_genes = len(method.genes_)
-                else:
-                    known_scores, n_genes, unseen = self._run_own(method, job, groups, known)
-                    calls = known[known_scores.argmax(axis=1)]
+                return run(method, job, groups)
         except ValueError as error:
             raise ValueError(
-                f"{job.name!r} failed in fold {fold + 1} of repeat {repeat + 1}, which trains on {len(train)} of the "
-                f"{len(labels)} samples: {error}"
+                f"{job.name!r} failed in fold {split.fold + 1} of repeat {split.repeat + 1}, which trains on "
+                f"{len(split.train)} of the {len(job.samples.labels)} samples: {error}"
             ) from error
-        scores = np.zeros((len(test), len(self.classes)))
-        scores[:, known] = known_scores
-        return Outcome(calls, scores, n_genes, unseen)
 
-    def _run_own(
-        self, method: CountEstimator, job: Job, groups: np.ndarray | None, known: np.ndarray
-    ) -> tuple[np.ndarray, int, list[tuple[str, str]]]:
+    def _run_foreign(self, method: ForeignClassifier, job: Job, groups: np.ndarray | None) -> Outcome:
+        train, test, _, _ = job.split
+        order = np.argsort(job.samples.rank[train])
+        method.fit(self.source.subset(train), job.samples.labels[train], self.classes, groups, order)
+        return Outcome(*method.classify(self.source.subset(test)), len(method.genes_), [])
+
+    def _run_own(self, method: CountEstimator, job: Job, groups: np.ndarray | None) -> Outcome:
         labels, (train, test, _, _) = job.samples.labels, job.split
+        known = np.unique(labels[train])
         table = self.covariates if method.adjusts_for_covariates else None
         # The training part's own proportions would count against whichever class is held out.
         prior = np.exp(log_prior(method.prior, self.classes, np.bincount(labels)))
@@ -83,8 +76,10 @@ class FoldRunner:
         model = method.fit(self.source.subset(train), labels[train], groups=groups, covariates=covariates).model_
         design, unseen = (np.zeros((len(test), 0)), []) if table is None else _design(model.coder, table.iloc[test])
         calls = model.classify(self.source.subset(test), design, self.n_jobs, flag=False)
+        scores = np.zeros((len(test), len(self.classes)))
+        scores[:, known] = np.exp(calls.log_probabilities)
         used = model.rule.importance > 0 if method.panel_size is None else model.needed
-        return np.exp(calls.log_probabilities), int(used.sum()), unseen
+        return Outcome(scores.argmax(axis=1), scores, int(used.sum()), unseen)
 
 
 def _design(coder: CovariateCoder, table: pd.DataFrame) -> tuple[np.ndarray, list[tuple[str, str]]]:

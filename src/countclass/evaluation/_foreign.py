@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 from sklearn.base import BaseEstimator, clone
 
@@ -49,8 +50,13 @@ class ForeignClassifier(BaseEstimator):
         if self.n_genes is not None:
             require_count("n_genes", self.n_genes, 1, "None or ")
 
-    def fit(self, source: CountSource, labels: np.ndarray, *, groups: np.ndarray | None, order: np.ndarray) -> Self:
-        """Fit the screen, the transform and the classifier, which gets the samples in this `order`."""
+    def fit(
+        self, source: CountSource, labels: np.ndarray, classes: np.ndarray, groups: np.ndarray | None, order: np.ndarray
+    ) -> Self:
+        """Fit the screen, the transform and the classifier.
+
+        That gets the samples in this `order`, and the classes' own names, which a `class_weight` may refer to.
+        """
         rng = np.random.default_rng(self.random_state)
         n_genes = min(self.n_genes or source.shape[1], source.shape[1])
         check_dense_size(len(labels), n_genes, "A scikit-learn classifier needs them all in memory: set n_genes.")
@@ -63,23 +69,30 @@ class ForeignClassifier(BaseEstimator):
             if n_genes < source.shape[1]:
                 cohort = Cohort.of(counts, transformer.normalizer_(counts), labels[rows])
                 self.genes_ = np.sort(rank_genes(screening_statistic(cohort, self.screening))[:n_genes])
-        self.classifier_ = clone(self.classifier)
+        self.classifier_, self.classes_ = clone(self.classifier), pd.Index(classes)
+        shapes = [name for name in self.classifier_.get_params() if name.endswith("decision_function_shape")]
+        self.classifier_.set_params(**dict.fromkeys(shapes, "ovr"))  # a score per class, not per pair
         if groups is not None:
             _keep_groups_whole(self.classifier_, labels[order], groups[order], rng)
-        self.classifier_.fit(self._features(source)[order], labels[order])
+        self.classifier_.fit(self._features(source)[order], classes[labels[order]])
         return self
 
     def classify(self, source: CountSource) -> tuple[np.ndarray, np.ndarray]:
-        """Return the calls, and per class a probability or else a score between 0 and 1 that is good for ranking."""
+        """Return class codes, and per class a probability or else a score between 0 and 1 that is good for ranking."""
         features, classifier = self._features(source), self.classifier_
-        calls = np.asarray(classifier.predict(features))
+        calls, known = (
+            self.classes_.get_indexer(names) for names in (classifier.predict(features), classifier.classes_)
+        )
+        scores = np.zeros((len(calls), len(self.classes_)))
         if self.gives_probabilities:
-            return calls, classifier.predict_proba(features)
-        if not hasattr(classifier, "decision_function"):
-            return calls, (calls[:, None] == classifier.classes_).astype(float)
-        # Unlike the logistic function alone, this does not round large margins to ties.
-        scores = expit(np.arcsinh(classifier.decision_function(features)))
-        return calls, np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
+            scores[:, known] = classifier.predict_proba(features)
+        elif hasattr(classifier, "decision_function"):
+            # Unlike the logistic function alone, this does not round large margins to ties.
+            ranks = expit(np.arcsinh(classifier.decision_function(features)))
+            scores[:, known] = np.column_stack([1 - ranks, ranks]) if ranks.ndim == 1 else ranks
+        else:
+            scores[np.arange(len(calls)), calls] = 1
+        return calls, scores
 
     def _features(self, source: CountSource) -> np.ndarray:
         transformer, genes, step = self.transformer_, self.genes_, max(1, _VALUES_PER_PIECE // source.shape[1])
