@@ -1,5 +1,6 @@
 """Results as tables and objects."""
 
+from countclass.get._contributions import contributions
 from countclass.get._estimator import estimator
 from countclass.get._genes import genes
 from countclass.get._probabilities import probabilities
@@ -9,6 +10,7 @@ from countclass.get._validation import class_metrics, confusion, differences, me
 __all__ = [
     "class_metrics",
     "confusion",
+    "contributions",
     "diagnosis",
     "differences",
     "estimator",

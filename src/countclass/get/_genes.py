@@ -26,11 +26,13 @@ def genes(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     `highest_in`, `effect`
         The class with the highest mean, and log₂ of the highest class mean over the lowest.
     `selection_frequency`
-        The share of inner cross-validation folds that chose the gene too.
+        The share of inner cross-validation folds that chose the gene too; NaN if nothing was tuned or calibrated.
     `mean`, and `dispersion` and `zero_inflation` where the method has them
         As in `.var`.
     `log_fold_change[<class>]`
         log₂ of that class's mean over the overall mean.
+    `covariate_effect[<column>]`
+        With covariates: natural-log coefficients, per standard deviation of a number or against a first level.
     """
     model = find_model(adata, key)
     fitted, classes = model.estimator.model_, model.estimator.classes_
@@ -50,5 +52,8 @@ def genes(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
         "zero_inflation": summary.zero_inflation,
         **{f"log_fold_change[{name}]": values for name, values in zip(classes, summary.log_fold_change.T, strict=True)},
     }
+    if summary.covariate_effect is not None:
+        effects = zip(fitted.coder.columns, summary.covariate_effect.T, strict=True)
+        columns |= {f"covariate_effect[{name}]": values for name, values in effects}
     table = pd.DataFrame({k: v for k, v in columns.items() if v is not None}, index=model.genes.rename("gene"))
     return table[role > 0].sort_values("importance", ascending=False, kind="stable")

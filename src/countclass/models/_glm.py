@@ -93,6 +93,8 @@ class SparseNBGLM(CountEstimator):
         level's is against the first level.
     class_penalty_, covariate_penalty_
         The penalties of the final fit.
+    path_
+        The deviations of the first 50 genes to be selected, along the class penalty.
 
     Examples
     --------
@@ -150,6 +152,11 @@ class SparseNBGLM(CountEstimator):
     @property
     def covariate_penalty_(self) -> float:
         return self._rule.covariate_penalty
+
+    @property
+    def path_(self) -> CoefficientPath:
+        assert self._rule.path is not None
+        return self._rule.path
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
