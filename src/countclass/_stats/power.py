@@ -9,6 +9,7 @@ import numpy as np
 from countclass._matrix import Block, grouped_sums, row_sums, with_values
 
 _POWERS = np.linspace(0.01, 1, 50)
+_FITTING_ROUNDS = 3
 
 
 def check_power(power: object) -> None:
@@ -22,19 +23,29 @@ def raise_to(counts: Block, power: float) -> Block:
     return counts if power == 1 else with_values(counts, np.exp(power * np.log(counts.data)))
 
 
-def choose_power(counts: Block) -> float:
-    """Return the power at which Pearson's χ² against independent rows and columns is nearest its degrees of freedom."""
+def choose_power(counts: Block, *, ignore_zeros: bool = False) -> float:
+    """Return the power at which Pearson's χ² against independent rows and columns is nearest its degrees of freedom.
+
+    A zero-inflated model explains zeros itself, so with `ignore_zeros` the table has only its non-zero cells.
+    """
     logs, everyone = np.log(counts.data), np.zeros(counts.shape[0], int)
+    pattern = with_values(counts, np.ones(counts.nnz))
+    # Genes and samples without counts add nothing to χ², so they add no degrees of freedom.
+    n_rows, n_columns = np.count_nonzero(np.diff(counts.indptr)), np.count_nonzero(np.bincount(counts.indices))
+    freedom = (counts.nnz if ignore_zeros else n_rows * n_columns) - n_rows - n_columns + 1
 
     @cache
     def surplus(index: int) -> float:
         values = np.exp(_POWERS[index] * logs)
-        rows, columns = row_sums(counts, values), grouped_sums(counts, everyone, 1, values)[0]
-        # χ² = N (Σ x² / (row total · column total) − 1), which needs only the non-zeros.
-        squares = grouped_sums(counts, everyone, 1, np.square(values, out=values), 1 / np.maximum(rows, 1e-300))[0]
-        chi_squared = rows.sum() * ((squares[columns > 0] / columns[columns > 0]).sum() - 1)
-        # Genes and samples without counts add nothing to χ², so they add no degrees of freedom.
-        return chi_squared - ((rows > 0).sum() - 1) * ((columns > 0).sum() - 1)
+        rows, columns = row_sums(counts, values) + 1e-300, grouped_sums(counts, everyone, 1, values)[0] + 1e-300
+        total = rows.sum()
+        row_effect, column_effect = rows, columns / total
+        for _ in range(_FITTING_ROUNDS * ignore_zeros):  # iterative proportional fitting
+            row_effect = rows / (pattern @ column_effect + 1e-150)
+            column_effect = columns / (row_effect @ pattern + 1e-150)
+        # χ² = Σ x² / expected − total, which needs only the non-zeros.
+        squares = grouped_sums(counts, everyone, 1, np.square(values, out=values), 1 / row_effect)[0]
+        return (squares / np.maximum(column_effect, 1e-300)).sum() - total - freedom
 
     # χ² grows with the power, so bisection finds the crossing.
     above = min(bisect_left(range(len(_POWERS)), True, key=lambda index: surplus(index) >= 0), len(_POWERS) - 1)

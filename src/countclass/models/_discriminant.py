@@ -77,10 +77,7 @@ class _Discriminant(CountEstimator):
 
     def _path(self, cohort: Cohort, model: CountModel) -> _Path:
         zeros = PublishedZeros.fit(cohort, model.mean * model.fold_changes()[0]) if self._is_published() else None
-        return _Path(model, screening_statistic(cohort, self.screening, model.number), zeros)
-
-    def _panel_statistic(self, cohort: Cohort) -> np.ndarray:
-        return screening_statistic(cohort, self.screening, self._model(cohort).number if self._inflated else None)
+        return _Path(model, screening_statistic(cohort, self.screening), zeros)
 
     def _zero_loss(self, cohort: Cohort) -> ZeroLoss | None:
         return self._model(cohort).zero_loss() if self._inflated and not self._is_published() else None
@@ -151,7 +148,7 @@ class PLDA(_Discriminant):
         check_power(self.power)
 
     def _power(self, counts: Block) -> float:
-        return choose_power(counts) if self.power == "auto" else float(self.power)
+        return choose_power(counts, ignore_zeros=self._inflated) if self.power == "auto" else float(self.power)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
