@@ -16,6 +16,7 @@ Setting: TypeAlias = dict[str, Any]
 
 # Starting threads costs more than it gains below this many non-zero counts.
 _MIN_VALUES_FOR_THREADS = 200_000
+_ENOUGH_HELD_OUT, _ENOUGH_PER_CLASS = 800, 10
 
 
 class Trial(NamedTuple):
@@ -25,6 +26,18 @@ class Trial(NamedTuple):
     scores: np.ndarray
     #: Which genes each setting used, settings x genes.
     selected: np.ndarray
+
+
+Split: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+def _enough(splits: list[Split], labels: np.ndarray) -> list[Split]:
+    """Stop once plenty of samples, of every class that can be, are held out: more would not change the choice."""
+    held_out = np.cumsum([np.bincount(labels[test], minlength=labels.max() + 1) for _, test, _ in splits], axis=0)
+    for number, so_far in enumerate(held_out, 1):
+        if so_far.sum() >= _ENOUGH_HELD_OUT and (so_far >= np.minimum(held_out[-1], _ENOUGH_PER_CLASS)).all():
+            return splits[:number]
+    return splits
 
 
 def cross_score(
@@ -42,13 +55,14 @@ def cross_score(
             test = np.flatnonzero((folds == fold) & np.isin(cohort.labels, known))
             if len(known) > 1 and len(test):
                 splits.append((np.flatnonzero(folds != fold), test, known))
+    splits = _enough(splits, cohort.labels)
     if not splits:
         raise ValueError(
             "No sample can be held out to tune and calibrate on: each class has one sample, or sits in one group. "
             "A class needs samples from at least two groups."
         )
 
-    def run(split: tuple[np.ndarray, np.ndarray, np.ndarray]) -> Trial:
+    def run(split: Split) -> Trial:
         train, test, known = split
         # The held-out samples go without their labels.
         held_out = Batch(**{name: getattr(cohort, name) for name in Batch.__dataclass_fields__}).take(test)
@@ -80,6 +94,8 @@ class Tuning(Record):
     slopes: np.ndarray
     #: Each setting's share in the final model. Most methods give one setting everything.
     weights: np.ndarray
+    #: What a blend adds to each class's score.
+    offsets: np.ndarray | None = None
 
     @classmethod
     def untried(cls, setting: Setting) -> Self:

@@ -1,6 +1,7 @@
 """Classifiers of raw counts, as scikit-learn estimators."""
 
 from countclass.models._base import CountEstimator
+from countclass.models._blend import CorrelatedClassifier, CountClassifier
 from countclass.models._discriminant import NBLDA, PLDA, ZINBLDA, ZIPLDA
 from countclass.models._elastic_net import ElasticNet
 from countclass.models._fitted import FLAGS
@@ -20,6 +21,8 @@ __all__ = [
     "ZINBLDA",
     "ZIPLDA",
     "BaggedSVM",
+    "CorrelatedClassifier",
+    "CountClassifier",
     "CountEstimator",
     "ElasticNet",
     "RandomForest",

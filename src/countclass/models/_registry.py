@@ -3,6 +3,7 @@
 from typing import Any
 
 from countclass.models._base import CountEstimator
+from countclass.models._blend import CorrelatedClassifier, CountClassifier
 from countclass.models._discriminant import NBLDA, PLDA, ZINBLDA, ZIPLDA
 from countclass.models._elastic_net import ElasticNet
 from countclass.models._forest import CART, RandomForest
@@ -11,6 +12,8 @@ from countclass.models._svm import SVM, BaggedSVM
 from countclass.models._voom import VoomDLDA, VoomDQDA, VoomNSC
 
 METHODS: dict[str, type[CountEstimator]] = {
+    "auto": CountClassifier,
+    "correlated": CorrelatedClassifier,
     "poisson": PLDA,
     "nb": NBLDA,
     "zip": ZIPLDA,

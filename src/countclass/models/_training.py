@@ -58,7 +58,7 @@ class Learner:
         """Fit the final rule, usually at `tuning.best`."""
         raise NotImplementedError
 
-    def _choose(self, settings: list[Setting], held_out: OutOfFold) -> tuple[Tuning, float]:
+    def _choose(self, cohort: Cohort, settings: list[Setting], held_out: OutOfFold) -> tuple[Tuning, float]:
         """Weigh the settings; return that, and the temperature of the final rule's scores."""
         tuning = Tuning.pick_best(settings, held_out)
         return tuning, float(1 / (tuning.slopes @ tuning.weights))
@@ -171,7 +171,7 @@ def train(
     tuning, temperature, frequency = Tuning.untried(settings[0]), 1.0, np.full(cohort.n_genes, np.nan)
     if learner.calibrate or len(settings) > 1:
         held_out = cross_score(partial(_try_fold, learner, settings), cohort, fold_of, prior, learner.n_jobs)
-        tuning, temperature = learner._choose(settings, held_out)
+        tuning, temperature = learner._choose(final, settings, held_out)
         frequency = tuning.weights @ held_out.selection
 
     training = source.subset(filled)

@@ -21,7 +21,7 @@ def fit(
     adata: AnnData,
     label_key: str = "label",
     *,
-    method: str = "zinb",
+    method: str = "auto",
     layer: Layer = ...,
     covariates: str | Sequence[str] | None = None,
     group_key: str | None = None,

@@ -1,0 +1,42 @@
+"""Weighing several settings, instead of picking one."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from countclass._tuning._calibration import OutOfFold, log_softmax
+
+# Weights fall as exp(−samples × log loss), as in Bayesian averaging. The cap keeps near-equals in the blend.
+_MOST_SAMPLES = 40
+_SMALLEST_WEIGHT = 0.02
+_OFFSET_SCALE = 0.5
+
+
+def blend_weights(log_loss: np.ndarray, prior: np.ndarray, n_samples: int) -> np.ndarray:
+    """Return weights that sum to 1, and are 0 for settings that would hardly count."""
+    weights = np.exp(log_softmax(np.log(prior) - min(n_samples, _MOST_SAMPLES) * log_loss))
+    weights[weights < min(_SMALLEST_WEIGHT, weights.max() / 2)] = 0
+    return weights / weights.sum()
+
+
+def calibrate_blend(held_out: OutOfFold, factors: np.ndarray) -> tuple[float, np.ndarray]:
+    """Return a slope and class offsets for the sum of the settings' scores times `factors`.
+
+    A rare class's mean is noisy, which lowers its scores for every new sample. The offsets undo that; a normal prior
+    keeps them small where few samples speak for them.
+    """
+    scores = np.tensordot(factors, held_out.scores, 1)
+    scores -= scores.mean(axis=1, keepdims=True)
+    weights = held_out.weights[:, None] * min(held_out.class_sizes.sum(), len(held_out.labels))
+
+    def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        slope, offsets = parameters[0], parameters[1:]
+        log_probabilities = log_softmax(slope * scores + offsets + held_out.log_prior)
+        residuals = weights * (np.exp(log_probabilities) - held_out.targets)
+        value = -(weights * held_out.targets * log_probabilities).sum() + offsets @ offsets / _OFFSET_SCALE**2 / 2
+        return value, np.append((residuals * scores).sum(), residuals.sum(axis=0) + offsets / _OFFSET_SCALE**2)
+
+    n_classes = scores.shape[1]
+    bounds = [(0.1, 10), *[(None, None)] * n_classes]
+    start = np.append(1.0, np.zeros(n_classes))
+    best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-14, "gtol": 1e-8})
+    return float(best.x[0]), best.x[1:]
