@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -25,7 +27,7 @@ def validation(is_right, units=None, n_repeats=1, labels=None):
         calls=calls,
         scores=np.where(calls[..., None] == np.arange(2), 0.8, 0.2),
         has_probabilities=[True] * len(calls),
-        n_train=1.0,
+        n_train=float(n),
         n_genes=np.ones(len(calls)),
     )
 
@@ -40,6 +42,12 @@ def test_independent_samples_give_clopper_pearson_before_the_allowance(monkeypat
     monkeypatch.setattr(_intervals, "_SHARED_TRAINING", 1.0)
     expected = binomtest(n_right, 30).proportion_ci(level)
     np.testing.assert_allclose(bounds(validation(np.arange(30) < n_right), level=level), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(("metric", "change"), [("accuracy", [0, 1]), ("auc", [0, 1]), ("brier", [-1, 0])])
+def test_smaller_training_parts_widen_only_the_better_side(metric, change):
+    result = validation(np.arange(40) < 28)
+    assert np.sign(bounds(replace(result, n_train=30.0), metric) - bounds(result, metric)).tolist() == change
 
 
 def test_one_error_does_not_rule_out_a_perfect_model():

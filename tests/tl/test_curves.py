@@ -16,7 +16,8 @@ def test_learning_curve_rises_to_the_cross_validated_figure():
     curve = cc.get.learning_curve(adata).loc["nb"]
     assert curve.index.tolist() == [6, 30, 60]
     assert curve["brier"].is_monotonic_decreasing
-    np.testing.assert_allclose(curve.loc[60], cc.get.metrics(adata).loc["nb"])
+    figures = ["accuracy", "accuracy_low", "auc", "brier", "n_genes"]
+    np.testing.assert_allclose(curve.loc[60, figures], cc.get.metrics(adata).loc["nb", figures])
 
 
 def test_learning_curve_lists_each_size_that_whole_groups_allow_once():

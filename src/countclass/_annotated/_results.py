@@ -22,6 +22,7 @@ _TOOLS = {
     "learning_curve": "learning_curve",
     "panel_curve": "panel_curve",
     "diagnosis": "diagnose",
+    "recommendation": "recommend",
 }
 
 

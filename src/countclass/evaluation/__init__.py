@@ -4,6 +4,7 @@ from countclass.evaluation._diagnosis import Diagnosis
 from countclass.evaluation._fold import FoldRunner
 from countclass.evaluation._methods import resolve_methods
 from countclass.evaluation._metrics import LOSSES, METRICS, check_metric
+from countclass.evaluation._recommendation import Recommendation
 from countclass.evaluation._results import Curve, Permutations, Validation
 from countclass.evaluation._schedule import in_memory_if_small
 from countclass.evaluation._splits import Samples, fixed_splits
@@ -24,6 +25,7 @@ __all__ = [
     "Diagnosis",
     "FoldRunner",
     "Permutations",
+    "Recommendation",
     "Samples",
     "Study",
     "Validation",

@@ -139,8 +139,8 @@ class Diagnosis(Record):
             found.append(f"Fewer than {_FEW_SAMPLES} {unit} in {', '.join(few)}: sensitivity there is very uncertain.")
         if self.class_sizes.max() >= _IMBALANCE * self.class_sizes.min():
             found.append(
-                f"The classes are unbalanced, from {self.class_sizes.min():,} to {self.class_sizes.max():,} samples, so "
-                "accuracy says little about the small ones. Judge by balanced accuracy."
+                f"The classes are unbalanced, from {self.class_sizes.min():,} to {self.class_sizes.max():,} samples, "
+                "so accuracy says little about the small ones. Judge by balanced accuracy."
             )
         if self.n_shallow:
             found.append(f"Samples with under a tenth of the median depth: {self.n_shallow:,}. Check their quality.")

@@ -17,12 +17,13 @@ _SHARED_TRAINING = 1.5
 
 
 class Intervals:
-    """Intervals for the figures of one validation."""
+    """Intervals for the figures of one validation: of a model fitted on all samples, or `at_fold_size`."""
 
-    def __init__(self, result: Validation, level: float) -> None:
+    def __init__(self, result: Validation, level: float, *, at_fold_size: bool = False) -> None:
         if not 0 < level < 1:
             raise ValueError(f"level lies between 0 and 1, such as 0.95; got {level!r}.")
         self.tail, self.units = (1 - level) / 2, result.units[result.rows]
+        self.growth = 1.0 if at_fold_size else len(result.labels) / result.n_train
         n_repeats = result.repeats.max() + 1
         visits, self.visit = np.unique(self.units * n_repeats + result.repeats, return_inverse=True)
         self.times_tested = np.bincount(visits // n_repeats)[visits // n_repeats]
@@ -36,7 +37,9 @@ class Intervals:
         # As if a unit's repeats were perfectly correlated, so that repeating never narrows an interval.
         variance = _SHARED_TRAINING * self.times_tested @ np.bincount(self.visit, figure.terms / span) ** 2
         weights = np.bincount(self.units, figure.weights)
-        low, high = self._lower(mean, variance, weights), 1 - self._lower(1 - mean, variance, weights)
+        # The final model has more samples to learn from than the folds had, so the better side gets more room.
+        below, above = (variance * (self.growth**2 if figure.trend == side else 1) for side in (-1, 1))
+        low, high = self._lower(mean, below, weights), 1 - self._lower(1 - mean, above, weights)
         return min(least + span * low, figure.value), max(least + span * high, figure.value)
 
     def columns(self, name: str, figure: Estimate) -> dict[str, float]:

@@ -2,7 +2,7 @@ import pandas as pd
 from anndata import AnnData
 
 from countclass._annotated import DEFAULT_KEY, find_result
-from countclass.evaluation import Diagnosis, curve_table, permutation_table
+from countclass.evaluation import Diagnosis, Recommendation, curve_table, permutation_table
 
 
 def permutation_test(adata: AnnData, metric: str = "balanced_accuracy", *, key: str = DEFAULT_KEY) -> pd.DataFrame:
@@ -32,7 +32,7 @@ def learning_curve(adata: AnnData, *, level: float = 0.95, key: str = DEFAULT_KE
     adata, level, key
         As in :func:`metrics`, after :func:`countclass.tl.learning_curve`.
     """
-    return curve_table(find_result(adata, key, "learning_curve").result, "n_train", level)
+    return curve_table(find_result(adata, key, "learning_curve").result, "n_train", level, at_fold_size=True)
 
 
 def panel_curve(adata: AnnData, *, level: float = 0.95, key: str = DEFAULT_KEY) -> pd.DataFrame:
@@ -55,3 +55,14 @@ def diagnosis(adata: AnnData, *, key: str = DEFAULT_KEY) -> Diagnosis:
         As in :func:`metrics`.
     """
     return find_result(adata, key, "diagnosis").result
+
+
+def recommendation(adata: AnnData, *, key: str = DEFAULT_KEY) -> Recommendation:
+    """Return what :func:`countclass.tl.recommend` returned.
+
+    Parameters
+    ----------
+    adata, key
+        As in :func:`metrics`.
+    """
+    return find_result(adata, key, "recommendation").result

@@ -8,6 +8,7 @@ from countclass._annotated import (
     DEFAULT_KEY,
     Layer,
     Stored,
+    TrainingData,
     column,
     read_training_data,
     result_slot,
@@ -57,11 +58,26 @@ def diagnose(
     """
     data = read_training_data(adata, label_key, layer=layer, group_key=group_key, mask_var=mask_var, n_jobs=n_jobs)
     slot = result_slot(adata, key_added, "diagnosis")
+    diagnosis = diagnosis_of(adata, data, label_key, batch_key, normalization, rng, n_jobs)
+    write_result(adata, slot, Stored(diagnosis, adata.obs_names[data.sample_mask], label_key, group_key), copy=False)
+    return diagnosis
+
+
+def diagnosis_of(
+    adata: AnnData,
+    data: TrainingData,
+    label_key: str,
+    batch_key: str | None,
+    normalization: str,
+    rng: Any,
+    n_jobs: int | None,
+) -> Diagnosis:
+    """Diagnose the samples that were read from `adata`, and write nothing."""
     batches = None if batch_key is None else _batches(column(adata, "obs", batch_key, "batch")[data.sample_mask])
     rng = np.random.default_rng(seed_of(rng))
     rows, counts = load_cohort_rows(data.source, data.labels, survey(data.source, n_jobs), COHORT_LIMIT, rng, n_jobs)
     cohort = Cohort.of(counts, fit_normalizer(counts, normalization)[1], data.labels[rows])
-    diagnosis = Diagnosis.of(
+    return Diagnosis.of(
         samples_of(adata, data),
         data.classes,
         data.depth,
@@ -71,8 +87,6 @@ def diagnose(
         label_key=label_key,
         batch_key=batch_key,
     )
-    write_result(adata, slot, Stored(diagnosis, adata.obs_names[data.sample_mask], label_key, group_key), copy=False)
-    return diagnosis
 
 
 def _batches(values: pd.Series) -> pd.Categorical:
