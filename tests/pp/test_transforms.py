@@ -47,6 +47,13 @@ def test_missing_genes_are_not_zeros_and_unknown_ones_are_nan(name):
     assert abs(np.mean(values[:, :50] - whole[:, :50])) < 0.1
 
 
+def test_voom_names_empty_samples():
+    train = make_split()[0]
+    train.X[4] = 0
+    with pytest.warns(UserWarning, match="without any count: 'sample-4'"):
+        cc.pp.voom(train, "label")
+
+
 def test_bad_input_is_named_and_nothing_is_written():
     train, test = make_split()
     before = snapshot(test)

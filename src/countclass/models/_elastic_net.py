@@ -118,4 +118,5 @@ class ElasticNet(TransformPipeline):
         for setting in settings:
             path.solve(setting["penalty"] * path.largest, _TOLERANCE if final else _TUNING_TOLERANCE)
             linear = path.coefficients.T.copy()
-            yield Additive(path.intercept - path.log_shares, np.zeros_like(linear), linear)
+            # Without genes the difference is rounding error, which calibration would magnify.
+            yield Additive((path.intercept - path.log_shares) * linear.any(), np.zeros_like(linear), linear)

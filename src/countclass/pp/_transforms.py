@@ -156,6 +156,8 @@ def _transform(
         layers = {slot: np.asarray(transformer.transform(source))}
         if isinstance(transformer, Voom):
             layers[f"{slot}_weights"] = transformer.weights(source, labels)
+            if (empty := source.row_totals(transformer.n_jobs) == 0).any():
+                warn(f"Log-CPM means nothing for samples without any count: {some(adata.obs_names[empty])}.")
     if columns is not None:
         layers = {key: _in_own_columns(values, columns, adata.n_vars) for key, values in layers.items()}
     return write_slots(adata, copy=copy, layers=layers, uns={slot: _entry(transformer, genes)})
