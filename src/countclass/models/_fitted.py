@@ -1,6 +1,6 @@
 """What fitting produces, and how it classifies."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -154,7 +154,7 @@ class FittedModel(Record):
             log_probabilities = log_softmax(scores / self.temperature + self.log_prior)
             unlike = np.zeros(len(totals), bool)
             if flag:
-                unlike = self.novelty.is_unlike(replace(batch, counts=counts), log_probabilities.argmax(axis=1))
+                unlike = self.novelty.is_unlike(counts, present & self.needed, log_probabilities.argmax(axis=1))
             return Calls(scores, log_probabilities, np.select([totals == 0, totals < low_depth, unlike], [1, 2, 3]))
 
         parts = list(source.map(classify_block, n_jobs, "Classifying"))

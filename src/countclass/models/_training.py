@@ -183,7 +183,7 @@ def train(
     raw_cohort = replace(cohort, counts=raw, size=raw_size)
     if learner.panel_size is not None:
         needed = (fit.rule.importance > 0) | (normalizer.reference > 0)
-        raw_cohort = raw_cohort.take_genes(np.where(needed, columns, -1))
+        raw_cohort = replace(raw_cohort.take_genes(np.where(needed, columns, -1)), present=needed)
     described = Description.of(source, labels, raw_normalizer, fit, columns, needed, learner.n_jobs)
     model = FittedModel(
         preparation=preparation,
