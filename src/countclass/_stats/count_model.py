@@ -80,6 +80,12 @@ def fit_count_model(cohort: Cohort, dispersion: str | np.ndarray | None, *, infl
     return mixture.fit(model, _EM_ROUNDS // 3, update_dispersion=False)[0] if inflated else model
 
 
+def fit_zero_loss(cohort: Cohort, *, dispersed: bool) -> ZeroLoss:
+    """Fit excess zeros roughly, with moment dispersions or none: enough to correct size factors."""
+    plain = fit_count_model(cohort, None, inflated=False)
+    return _Mixture(cohort, Zeros.of(cohort), plain).fit(plain, _EM_ROUNDS, update_dispersion=dispersed)[0].zero_loss()
+
+
 class _Mixture:
     """EM in which each zero counts by its probability of being a real count."""
 

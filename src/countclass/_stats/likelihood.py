@@ -77,32 +77,49 @@ def _sum_zero_terms(
 @kernel
 def _add_count_terms(
     values: np.ndarray,
-    genes: np.ndarray,
+    columns: np.ndarray,
     starts: np.ndarray,
     size: np.ndarray,
-    table: np.ndarray,
-    inflated: bool,
+    gene_of: np.ndarray,
+    inverse_mean: np.ndarray,
+    dispersion: np.ndarray,
+    odds: np.ndarray,
+    genes: np.ndarray,
     scratch: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Swap the zero's term for the count's at each non-zero. `table` has each gene's class means, φ and odds."""
-    n_classes = out.shape[1]
-    dispersion, odds = scratch[n_classes], scratch[n_classes + 1]
+    """Swap the zero's term for the count's at each non-zero of a used gene. `genes` and `scratch` are work space."""
+    x, spread, shape, own_odds, inverse = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     for row in range(len(size)):
-        x, columns, s = values[starts[row] : starts[row + 1]], genes[starts[row] : starts[row + 1]], size[row]
-        # Laying the row's parameters out class by class gives long loops that vectorise.
-        for j in range(len(x)):
-            gene = np.uint32(columns[j])
-            for k in range(n_classes + 2):
-                scratch[k, j] = table[gene, k]
-        for k in range(n_classes):
-            mean, total = scratch[k], 0.0
-            for j in range(len(x)):
-                total += x[j] * log(mean[j] / (1.0 + dispersion[j] * s * mean[j]))
-            if inflated:
-                for j in range(len(x)):
-                    log_count_zero = -log1p(dispersion[j] * s * mean[j]) / dispersion[j]
-                    total += log_count_zero - log(odds[j] + exp(log_count_zero))
+        # Packing a row's used genes gives long loops that vectorise.
+        n, s = 0, size[row]
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            gene = gene_of[np.uint32(columns[entry])]
+            genes[np.uint64(n)], x[np.uint64(n)] = gene, values[entry]
+            n += gene >= 0
+        for j in range(n):
+            spread[j] = dispersion[genes[j]] * s
+        if len(odds):
+            for j in range(n):
+                shape[j], own_odds[j] = 1.0 / dispersion[genes[j]], odds[genes[j]]
+        for k in range(len(inverse_mean)):
+            of_class, total = inverse_mean[k], 0.0
+            for j in range(n):
+                inverse[j] = of_class[genes[j]]
+            for j in range(n):
+                total -= x[j] * log(inverse[j] + spread[j])
+            if len(odds):
+                for j in range(n):
+                    inverse[j] = log1p(spread[j] / inverse[j]) * shape[j]
+                    total -= inverse[j]
+                for j in range(n):
+                    inverse[j] = own_odds[j] + exp(-inverse[j])
+                # One logarithm serves four factors.
+                inverse[n] = inverse[n + 1] = inverse[n + 2] = 1.0
+                quarter = np.uint64((n + 3) // 4)
+                for i in range(quarter):
+                    half = inverse[i] * inverse[i + quarter]
+                    total -= log(half * inverse[i + quarter + quarter] * inverse[i + quarter + quarter + quarter])
             out[row, k] += total
 
 
@@ -111,37 +128,49 @@ class ClassLikelihood:
 
     Parameters
     ----------
+    n_columns, genes
+        How many columns the counts will have, and which of them are used.
     mean
-        Expected counts at size factor 1, classes x genes.
+        Expected counts at size factor 1, classes x used genes.
     dispersion, zero_inflation
-        Per gene, or None for none.
+        Per used gene, or None for none.
     """
 
-    def __init__(self, mean: np.ndarray, dispersion: np.ndarray | None, zero_inflation: np.ndarray | None) -> None:
+    def __init__(
+        self,
+        n_columns: int,
+        genes: np.ndarray,
+        mean: np.ndarray,
+        dispersion: np.ndarray | None,
+        zero_inflation: np.ndarray | None,
+    ) -> None:
         self._mean = np.ascontiguousarray(np.maximum(mean, _SMALLEST_MEAN))
         self._poisson = dispersion is None and zero_inflation is None
         self._inflated = zero_inflation is not None
-        self._panels: dict[int, np.ndarray] = {}
         if self._poisson:
-            self._table = np.log(self._mean).T.copy()
+            self._log_mean = np.zeros((n_columns, len(mean)))
+            self._log_mean[genes] = np.log(self._mean).T
             return
-        none = np.zeros(mean.shape[1])
-        self._dispersion = np.maximum(none if dispersion is None else dispersion, POISSON_DISPERSION)
-        self._odds = none if zero_inflation is None else np.maximum(zero_inflation / (1 - zero_inflation), 1e-300)
-        self._table = np.ascontiguousarray(np.column_stack([self._mean.T, self._dispersion, self._odds]))
+        self._gene_of = np.full(n_columns, -1, np.int32)
+        self._gene_of[genes] = np.arange(len(genes))
+        self._inverse_mean = 1 / self._mean
+        self._dispersion = np.maximum(np.zeros(len(genes)) if dispersion is None else dispersion, POISSON_DISPERSION)
+        self._odds = np.zeros(0) if zero_inflation is None else np.maximum(zero_inflation / (1 - zero_inflation), 1e-70)
+        self._panels: dict[int, np.ndarray] = {}
 
     def __call__(self, counts: Block, size: np.ndarray) -> np.ndarray:
         """Return log-likelihoods, samples x classes."""
         if self._poisson:
-            return counts @ self._table - np.outer(size, self._mean.sum(axis=1))
-        scores = self._zero_scores(size)
-        scratch = np.empty((self._table.shape[1], np.diff(counts.indptr).max(initial=1)))
-        _add_count_terms(counts.data, counts.indices, counts.indptr, size, self._table, self._inflated, scratch, scores)
+            return counts @ self._log_mean - size[:, None] * self._mean.sum(axis=1)
+        scores, room = self._zero_scores(size), len(self._dispersion) + 4
+        model = self._gene_of, self._inverse_mean, self._dispersion, self._odds
+        work = np.empty(room, np.uint32), np.empty((5, room))
+        _add_count_terms(counts.data, counts.indices, counts.indptr, size, *model, *work, scores)
         return scores
 
     def _exact_zero_scores(self, size: np.ndarray) -> np.ndarray:
         scores = np.empty((len(size), len(self._mean)))
-        _sum_zero_terms(size, self._mean, self._dispersion, self._odds if self._inflated else self._odds[:0], scores)
+        _sum_zero_terms(size, self._mean, self._dispersion, self._odds, scores)
         return scores
 
     def _zero_scores(self, size: np.ndarray) -> np.ndarray:

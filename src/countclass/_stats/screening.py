@@ -8,19 +8,15 @@ from countclass._stats.glm import dispersion_given_design, likelihood_ratio
 SCREENS = ("between_within", "nb_test", "variance")
 
 
-def screening_statistic(cohort: Cohort, screening: str, number: np.ndarray | None = None) -> np.ndarray:
-    """Return a statistic per gene, larger for a more promising one.
-
-    `number` is how many samples count toward each class and gene, where excess zeros are left out. `nb_test` counts
-    every zero as real, and it alone adjusts for the cohort's covariates.
-    """
+def screening_statistic(cohort: Cohort, screening: str) -> np.ndarray:
+    """Return a statistic per gene, larger for a more promising one. Only `nb_test` adjusts for covariates."""
     if screening not in SCREENS:
         raise ValueError(f"screening is one of {', '.join(SCREENS)}; got {screening!r}.")
     if screening == "nb_test":
         return likelihood_ratio(cohort, dispersion_given_design(cohort))
     logs = np.log1p(cohort.normalized.data)
     sums, squares = cohort.class_sums(logs), cohort.class_sums(logs * logs).sum(axis=0)
-    number = cohort.class_sizes[:, None] if number is None else number
+    number = cohort.class_sizes[:, None]
     explained, overall = (sums**2 / number).sum(axis=0), sums.sum(axis=0) ** 2 / number.sum(axis=0)
     if screening == "variance":
         return np.maximum(squares - overall, 0) / np.maximum(number.sum(axis=0) - 1, 1)

@@ -4,8 +4,10 @@ from countclass.get._contributions import contributions
 from countclass.get._estimator import estimator
 from countclass.get._genes import genes
 from countclass.get._probabilities import probabilities
-from countclass.get._studies import diagnosis, learning_curve, panel_curve, permutation_test
+from countclass.get._studies import diagnosis, learning_curve, panel_curve, permutation_test, recommendation
+from countclass.get._tuning import tuning
 from countclass.get._validation import class_metrics, confusion, differences, metrics, out_of_fold
+from countclass.get._zeros import zeros
 
 __all__ = [
     "class_metrics",
@@ -21,4 +23,7 @@ __all__ = [
     "panel_curve",
     "permutation_test",
     "probabilities",
+    "recommendation",
+    "tuning",
+    "zeros",
 ]

@@ -7,6 +7,7 @@ from typing import ClassVar, Protocol
 import numpy as np
 
 from countclass._stats.cohort import Batch, Cohort
+from countclass._stats.count_model import fit_zero_loss
 from countclass._stats.zero_loss import ZeroLoss
 from countclass._tuning import OutOfFold, Setting, Trial, Tuning, blend_weights, calibrate_blend
 from countclass.models._base import CountEstimator
@@ -162,7 +163,7 @@ class CountClassifier(CorrelatedClassifier):
         return [*super()._members(cohort), self._likelihood_member(cohort)]
 
     def _zero_loss(self, cohort: Cohort) -> ZeroLoss:
-        return zero_inflated_model(cohort).zero_loss()
+        return fit_zero_loss(cohort, dispersed=True)
 
     def _fit_rule(self, cohort: Cohort, tuning: Tuning, population: Population) -> Fit:
         member, model = self._likelihood_member(cohort), zero_inflated_model(cohort)

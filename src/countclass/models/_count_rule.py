@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from countclass._matrix import dense_columns, take_columns, take_rows
+from countclass._matrix import dense_columns, take_rows
 from countclass._stats.cohort import Batch
 from countclass._stats.count_model import CountModel
 from countclass._stats.likelihood import ClassLikelihood, log_terms
@@ -76,10 +76,11 @@ class CountRule(Rule):
         kept = batch.present[self.genes]
         likelihood = self._likelihoods.get(key := kept.tobytes())
         if likelihood is None:
-            parts = (None if part is None else part[kept] for part in (self.dispersion, self.zero_inflation))
+            parts = (self.genes, self.means, self.dispersion, self.zero_inflation)
+            used = parts if kept.all() else [None if part is None else part[..., kept] for part in parts]
             self._likelihoods.clear()
-            likelihood = self._likelihoods[key] = ClassLikelihood(self.means[:, kept], *parts)
-        return likelihood(take_columns(batch.counts, self.genes[kept]), batch.size)
+            likelihood = self._likelihoods[key] = ClassLikelihood(self.n_columns, *used)
+        return likelihood(batch.counts, batch.size)
 
     def _terms(self, batch: Batch, rows: np.ndarray) -> np.ndarray:
         """Return each used gene's log-likelihood: rows x classes x used genes."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from countclass._matrix import Block, grouped_sums
 from countclass._stats.cohort import Batch, Cohort
-from countclass._stats.count_model import CountModel, fit_count_model
+from countclass._stats.count_model import CountModel, fit_count_model, fit_zero_loss
 from countclass._stats.power import check_power, choose_power
 from countclass._stats.published_zeros import PublishedZeros
 from countclass._stats.screening import rank_genes, screen_sizes, screening_statistic
@@ -80,7 +80,9 @@ class _Discriminant(CountEstimator):
         return _Path(model, screening_statistic(cohort, self.screening), zeros)
 
     def _zero_loss(self, cohort: Cohort) -> ZeroLoss | None:
-        return self._model(cohort).zero_loss() if self._inflated and not self._is_published() else None
+        if not self._inflated or self._is_published():
+            return None
+        return fit_zero_loss(cohort, dispersed=self._dispersion(cohort) is not None)
 
     def _settings(self, cohort: Cohort) -> list[Setting]:
         sizes = screen_sizes(self.n_genes, cohort.n_genes)
@@ -90,16 +92,23 @@ class _Discriminant(CountEstimator):
         largest = 2 / 3 * evidence(fit_count_model(cohort, None, inflated=False))[screened].max()
         # Both knobs make the model sparser, so each is turned with the other one open.
         shrunk = [{"n_genes": sizes[-1], "shrinkage": float(value)} for value in np.linspace(largest, 0, _N_SHRINKAGES)]
-        return shrunk[:-1] + [{"n_genes": size, "shrinkage": 0.0} for size in sizes]
+        return [{"n_genes": size, "shrinkage": 0.0} for size in sizes[:-1]] + shrunk
 
     def _try_settings(self, train: Cohort, test: Batch, settings: list[Setting]) -> Trial:
         path = self._path(train, self._model(train))
         trial = Trial(
             np.empty((len(settings), test.n_samples, train.n_classes)), np.zeros((len(settings), train.n_genes), bool)
         )
-        for index, setting in enumerate(settings):
-            rule = path.rule(**setting)
-            trial.scores[index], trial.selected[index, rule.genes] = rule.scores(test), True
+        narrow, kept = test, np.ones(train.n_genes, bool)
+        for index in reversed(range(len(settings))):
+            rule, selected = path.rule(**settings[index]), trial.selected[index]
+            selected[rule.genes] = True
+            # Gene sets mostly shrink along the path, so the counts that no later rule reads are dropped on the way.
+            if not kept[rule.genes].all():
+                narrow, kept = test, np.ones(train.n_genes, bool)
+            if len(rule.genes) < np.count_nonzero(kept) / 3:
+                narrow, kept = narrow.take_genes(np.where(selected, np.arange(train.n_genes), -1)), selected
+            trial.scores[index] = rule.scores(narrow)
         return trial
 
     def _fit_rule(self, cohort: Cohort, tuning: Tuning, population: Population) -> Fit:

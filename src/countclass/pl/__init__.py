@@ -3,9 +3,13 @@
 from countclass.pl._coefficient_path import coefficient_path
 from countclass.pl._confusion import confusion
 from countclass.pl._contributions import contributions
+from countclass.pl._count_fit import dispersion, zeros
 from countclass.pl._dendrogram import dendrogram
+from countclass.pl._genes import genes
 from countclass.pl._performance import comparison, learning_curve, panel_curve
 from countclass.pl._probabilities import calibration, roc
+from countclass.pl._recommendation import recommendation
+from countclass.pl._tuning import tuning
 
 __all__ = [
     "calibration",
@@ -14,7 +18,12 @@ __all__ = [
     "confusion",
     "contributions",
     "dendrogram",
+    "dispersion",
+    "genes",
     "learning_curve",
     "panel_curve",
+    "recommendation",
     "roc",
+    "tuning",
+    "zeros",
 ]
