@@ -1,6 +1,7 @@
 """The versioned layout of a stored model; see docs/model-format.md."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -25,10 +26,19 @@ class NamedModel:
     estimator: CountEstimator
     genes: pd.Index
     label_key: str
+    #: The version of countclass that fitted it; None for the one that is running.
+    version: str | None = None
 
     @property
     def method(self) -> str:
         return method_name(self.estimator)
+
+    @property
+    def fingerprint(self) -> int:
+        """A checksum that ties predictions to the model that made them."""
+        fitted = self.estimator.model_
+        parts = [fitted.genes.mean, fitted.log_prior, [fitted.temperature], fitted.rule.importance]
+        return zlib.crc32(np.concatenate(parts).astype("<f4").tobytes() + self.method.encode())
 
 
 @cache
@@ -44,7 +54,7 @@ def dump(model: NamedModel) -> dict[str, Any]:
     header = {
         "format": _FORMAT,
         "format_version": FORMAT_VERSION,
-        "countclass_version": _package_version(),
+        "countclass_version": model.version or _package_version(),
         "method": model.method,
         "label_key": model.label_key,
         "classes": model.estimator.classes_.tolist(),
@@ -88,4 +98,5 @@ def _build(header: dict[str, Any], arrays: Mapping[str, Any]) -> NamedModel:
     estimator.model_ = decode(header["model"], arrays)
     estimator.classes_ = pd.Index(header["classes"]).to_numpy()
     estimator.n_features_in_ = len(header["genes"])
-    return NamedModel(estimator, pd.Index(header["genes"], dtype=object), header["label_key"])
+    genes = pd.Index(header["genes"], dtype=object)
+    return NamedModel(estimator, genes, header["label_key"], header["countclass_version"])

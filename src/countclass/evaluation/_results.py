@@ -1,10 +1,11 @@
 """What validation produces."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from countclass._stats.record import Record
+from countclass.evaluation._recipe import Recipe
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class Validation(Record):
     #: Means over the splits: training samples, and for each method the genes that it used.
     n_train: float
     n_genes: np.ndarray
+    recipes: list[Recipe] = field(default_factory=list)
 
     @property
     def truth(self) -> np.ndarray:

@@ -12,6 +12,7 @@ from countclass.evaluation._fold import FoldRunner, Job, Outcome
 from countclass.evaluation._foreign import ForeignClassifier
 from countclass.evaluation._methods import Method
 from countclass.evaluation._metrics import METRICS, estimate
+from countclass.evaluation._recipe import Recipe
 from countclass.evaluation._results import Curve, Permutations, Validation
 from countclass.evaluation._schedule import run_jobs
 from countclass.evaluation._splits import MAX_SPLITS, Samples, Split, evened, evened_in_units, make_splits, thinned
@@ -169,6 +170,7 @@ class Study:
     def _collect(self, plan: _Plan, outcomes: list[Outcome]) -> Validation:
         by_method = [outcomes[first :: len(plan.methods)] for first in range(len(plan.methods))]
         sizes = [len(split.test) for split in plan.splits]
+        covariates = [] if self.runner.covariates is None else self.runner.covariates.columns
         return Validation(
             methods=list(plan.methods),
             classes=self.runner.classes.tolist(),
@@ -183,4 +185,5 @@ class Study:
             has_probabilities=[getattr(method, "gives_probabilities", True) for method in plan.methods.values()],
             n_train=float(np.mean([len(split.train) for split in plan.splits])),
             n_genes=np.array([np.mean([outcome.n_genes for outcome in own]) for own in by_method]),
+            recipes=[Recipe.of(method, covariates, self.runner.source.shape[1]) for method in plan.methods.values()],
         )

@@ -56,7 +56,7 @@ def predict(
     `obsm["countclass_proba"]`
         Probabilities, samples x classes.
     `uns["countclass_prediction"]`
-        JSON with the classes, and how many of the model's genes were found.
+        JSON with the classes, how many of the model's genes were found, and a checksum of the model.
     """
     slots = Slots(key_added)
     named = find_model(adata if model is None else model, model_key, preferred=key_added)
@@ -76,6 +76,7 @@ def predict(
         "flag": pd.Categorical.from_codes(calls.flags, FLAGS),
     }
     about = {"classes": classes, "genes_needed": query.genes_needed, "genes_found": query.genes_found}
+    about["model"] = named.fingerprint
     return write_slots(
         adata,
         copy=copy,
