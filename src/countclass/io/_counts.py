@@ -1,5 +1,6 @@
 """Reading counts, with a sample sheet, from the files that counting tools and spreadsheets write."""
 
+import codecs
 import os
 import re
 import warnings
@@ -13,6 +14,7 @@ import pandas as pd
 from anndata import AnnData, read_h5ad
 
 from countclass._annotated import some, warn
+from countclass.io._backed import open_h5ad
 from countclass.io._layout import Hints, log, stem
 from countclass.io._sheet import Sheet
 from countclass.io._table import Table, read_table
@@ -34,6 +36,7 @@ def read_counts(
     count_columns: Sequence[str] | None = None,
     decimal: Literal[".", ","] | None = None,
     encoding: str = "utf-8",
+    backed: bool = False,
 ) -> AnnData:
     """Read a count table, or one file for each sample, and join a sample sheet to it.
 
@@ -65,6 +68,9 @@ def read_counts(
         The decimal mark, where the numbers do not show it, as with ``1.234``. The other mark separates thousands.
     encoding
         The encoding of text files.
+    backed
+        Leave an h5ad file's ``.X``, layers and ``.raw`` on disk, from where the tools read them in blocks, and skip
+        its embeddings and graphs. Other files are always loaded.
 
     Returns
     -------
@@ -92,7 +98,10 @@ def read_counts(
     paths = [Path(path).expanduser() for path in _as_list(path_or_paths)]
     if not paths:
         raise ValueError("No files of counts were given. If they come from a pattern, it matched nothing.")
-    encoding = "utf-8-sig" if encoding.lower() in {"utf-8", "utf8"} else encoding
+    try:
+        encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    except LookupError:
+        raise ValueError(f"encoding must be a name such as 'utf-8' or 'cp1252', not {encoding!r}.") from None
 
     sheet = None
     if samples is not None:
@@ -103,7 +112,7 @@ def read_counts(
         if len(paths) > 1:
             raise ValueError("Read h5ad and 10x data one at a time, and combine them with anndata.concat.")
         with _naming(paths[0]):
-            adata = _read_matrix(paths[0])
+            adata = _read_matrix(paths[0], backed)
         if sheet:
             adata.obs = _with_sheet(adata.obs, sheet, list(adata.obs_names))
         return adata
@@ -141,13 +150,13 @@ def _own_duplicate_warning() -> Iterator[None]:
         yield
 
 
-def _read_matrix(path: Path) -> AnnData:
+def _read_matrix(path: Path, backed: bool) -> AnnData:
     if path.is_dir() and not any(path.glob("matrix.mtx*")):
         raise ValueError("it is a folder without 10x's matrix.mtx. To read one file for each sample, list the files.")
     path.stat()  # a missing file is reported as such, not as a damaged one
     try:
         if path.suffix.lower() == ".h5ad":
-            return read_h5ad(path)
+            return open_h5ad(path) if backed else read_h5ad(path)
         import scanpy
 
         with _own_duplicate_warning():

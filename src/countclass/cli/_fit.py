@@ -1,0 +1,55 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import countclass as cc
+from countclass.cli._input import Input, Layout
+from countclass.cli._messages import log
+from countclass.cli._options import Force
+from countclass.cli._outputs import check_table_name, write_table, writing
+from countclass.cli._summaries import model_summary, validation_summary
+from countclass.cli._training import METHOD_HELP, Training, Validating
+
+
+def fit(
+    *,
+    files: Input,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model file to write (h5ad).")],
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Also cross-validate, and write a self-contained HTML report.")
+    ] = None,
+    gene_table: Annotated[Path | None, Option(metavar="FILE", help="Write the model's genes as CSV.")] = None,
+    method: Annotated[str, Option("--method", "-m", metavar="NAME", help=METHOD_HELP)] = "auto",
+    training: Training,
+    validating: Validating,
+    layout: Layout,
+    include_samples: Annotated[
+        bool, Option("--include-samples", help="Allow a model that keeps training profiles, as SVMs do.")
+    ] = False,
+    force: Force = False,
+) -> None:
+    """Fit a classifier, and write it to a model file.
+
+    With --report, --cv, --repeats or --batch, it is also validated by nested cross-validation.
+
+    \b
+    countclass fit counts.csv --samples sheet.csv --label sex -o model.h5ad --report report.html
+    """  # noqa: D301
+    check_table_name(gene_table)
+    wanted = {"--output": output, "--report": report, "--gene-table": gene_table}
+    with writing(wanted, [*files.counts, files.samples], force=force) as paths:
+        training.check([method])
+        adata = layout.read(files)
+        log.info("Fitting %s.", method)
+        cc.tl.fit(adata, method=method, **training.keywords(adata), **layout.layer_option)
+        cc.io.write_model(adata, paths["--output"], include_samples=include_samples)
+        summaries = [model_summary(adata, method)]
+        if gene_table:
+            write_table(cc.get.genes(adata).reset_index(), paths["--gene-table"])
+        if report or validating != Validating():
+            validating.run(adata, [method], training, layout.layer_option)
+            summaries.append(validation_summary(adata))
+        if report:
+            cc.io.write_report(adata, paths["--report"], **layout.layer_option)
+    print(*summaries, sep="\n\n")

@@ -1,0 +1,133 @@
+"""The methods paragraph. Each sentence is read off the stored results, and is absent if its step was not run."""
+
+import platform
+import sys
+from collections.abc import Iterator
+from importlib.metadata import version
+
+from countclass import get
+from countclass._store import NamedModel
+from countclass.evaluation._recipe import Recipe
+from countclass.report._blocks import Block, Text, joined, with_interval
+from countclass.report._phrases import DISPERSIONS, SCREENS, SIZE_FACTORS, describe
+from countclass.report._references import REFERENCES
+from countclass.report._results import Results
+from countclass.report._validation import featured
+
+_LIBRARIES = ("anndata", "numpy", "scipy", "scikit-learn", "numba")
+
+
+def methods(results: Results) -> Iterator[Block]:
+    """Write the paragraph, and list the works that it cites."""
+    paragraph = " ".join(_sentences(results))
+    yield Text(paragraph)
+    if cited := [reference for name, reference in REFERENCES.items() if name in paragraph]:
+        yield Text("References", "heading")
+        yield from (Text(reference, "reference") for reference in cited)
+
+
+def _sentences(results: Results) -> Iterator[str]:
+    if (sizes := results.class_sizes) is not None:
+        classes = joined(f"{name} (n = {size:,})" for name, size in sizes.items())
+        yield f"Raw counts of {sizes.sum():,} samples were analysed in {len(sizes):,} classes: {classes}."
+    if results.model is not None and results.recipe is not None:
+        yield from _fitting(results.model, results.recipe)
+    if results.validation is not None:
+        yield from _validating(results)
+    if "permutation" in results.studies:
+        test = get.permutation_test(results.adata, key=results.key)
+        p_values = joined(f"p = {value:.2g} for {name}" for name, value in test["p_value"].items())
+        shuffles = test["n_permutations"].iloc[0]
+        yield f"A permutation test of balanced accuracy, with {shuffles:,} shuffles of the labels, gave {p_values}."
+    if results.query is not None:
+        by = "The final model" if results.predicted_by_model else "A model that is not described here"
+        flags = results.calls["flag"]
+        yield f"{by} classified {len(flags):,} samples, of which it flagged {(flags != 'ok').sum():,}."
+    own = version("countclass")
+    if results.model is not None and results.model.version != own:
+        yield f"The model was fitted with countclass {results.model.version}."
+    libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
+    yield f"Results were reported with countclass {own} (Python {platform.python_version()}, {libraries})."
+
+
+def _fitting(model: NamedModel, recipe: Recipe) -> Iterator[str]:
+    estimator, fitted = model.estimator, model.estimator.model_
+    yield f"The classifier was {describe(recipe)}, given {len(model.genes):,} genes."
+    if len(shares := getattr(estimator, "member_weights_", {})) > 1:
+        yield f"Out-of-fold log loss weighted the two parts {' to '.join(f'{one:.0%}' for one in shares.values())}."
+    if fitted.preparation.power != 1:
+        yield f"Counts were first raised to the power {fitted.preparation.power:.2f}."
+    yield _normalizing(model)
+    if isinstance(dispersion := getattr(estimator, "dispersion", None), str) and dispersion in DISPERSIONS:
+        yield f"Dispersions were estimated by {DISPERSIONS[dispersion]}."
+    if estimator.n_genes is not None or estimator.panel_size is not None:
+        own = f", and for the regression by {SCREENS['nb_test']}" if "nb_glm" in shares else ""
+        yield f"Genes were ranked by {SCREENS[estimator.screening]}{own}."
+    settings = fitted.tuning.settings
+    tuned = [name for name in dict.fromkeys(k for s in settings for k in s) if len({s.get(name) for s in settings}) > 1]
+    steps = ["to calibrate the probabilities"] if estimator.calibrate else []
+    if (fitted.tuning.weights > 0).sum() > 1 or "member" in settings[0]:
+        steps.insert(0, f"to weigh {len(settings)} settings")
+    elif tuned:
+        chosen = ", ".join(
+            f"{name} = {_short(fitted.tuning.best[name])}" for name in tuned if name in fitted.tuning.best
+        )
+        steps.insert(0, f"to choose among {len(settings)} settings ({chosen})")
+    if steps:
+        yield f"Inner cross-validation with up to {estimator.inner_cv} folds served {joined(steps)}."
+    if not estimator.calibrate:
+        yield "Probabilities were not calibrated."
+    if fitted.class_sizes.sum() > (limit := estimator._cohort_limit):
+        yield f"Screening and tuning used a stratified subsample of at most {limit:,} samples."
+    if fitted.class_sizes.sum() > (limit := getattr(estimator, "_final_limit", sys.maxsize)):
+        yield f"The final fit used at most {limit:,}."
+    priors = {"empirical": "the classes' shares of the cohort", "uniform": "equal"}
+    prior = priors[estimator.prior] if isinstance(estimator.prior, str) else "as given, in the order of the classes"
+    yield f"Prior probabilities were {prior}. The final model uses {int((fitted.rule.importance > 0).sum()):,} genes."
+
+
+def _short(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def _normalizing(model: NamedModel) -> str:
+    estimator, fitted = model.estimator, model.estimator.model_
+    normalizer = fitted.preparation.normalizer
+    n_reference = int((normalizer.reference > 0).sum())
+    if estimator.panel_size is not None:
+        return (
+            f"The model was limited to a panel of {int(fitted.needed.sum()):,} genes, and takes size factors from a "
+            f"weighted total of the steadiest {n_reference:,} of them."
+        )
+    detail = "" if normalizer.zero_loss is None else ", corrected for excess zeros"
+    if estimator.normalization == "auto" and normalizer.method != "total":
+        detail = f" of {n_reference:,} well-measured genes"
+    return f"Size factors were estimated by {SIZE_FACTORS[normalizer.method]}{detail}."
+
+
+def _validating(results: Results) -> Iterator[str]:
+    assert results.validation is not None
+    metrics, about, method = results.metrics, results.metrics.attrs, featured(results)
+    groups = "" if about["group_key"] is None else f", keeping each of the {about['n_groups']:,} groups in "
+    groups += groups and f"“{about['group_key']}” on one side of every split"
+    yield (
+        f"Performance was estimated on {about['n_samples']:,} samples by nested cross-validation ({about['scheme']})"
+        f"{groups}; all that is learned from the counts was learned again in each training part."
+    )
+    recipes = dict(zip(results.validation.methods, results.validation.recipes, strict=True))
+    if others := [
+        describe(recipe) if name == recipe.method else f"“{name}”, {describe(recipe)}"
+        for name, recipe in recipes.items()
+        if name != results.validated_as
+    ]:
+        if results.validated_as is not None:
+            yield f"The classifier was compared on the same folds with {'; '.join(others)}."
+        else:
+            instead = "" if results.model is None else ", not to the final model,"
+            yield f"It was applied{instead} to {'; '.join(others)}."
+    figures = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "auc": "AUC"}
+    values = joined(f"{title} {with_interval(metrics, name)[method]}" for name, title in figures.items())
+    yield (
+        f"For {method}, held-out predictions gave {values}. The brackets hold 95% intervals from a beta approximation "
+        f"to a Bayesian bootstrap over {'groups' if groups else 'samples'}, widened for the overlap of training parts."
+    )

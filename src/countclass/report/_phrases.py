@@ -1,0 +1,64 @@
+"""Methods and their steps in a manuscript's words."""
+
+from countclass.evaluation._recipe import Recipe
+from countclass.models import METHODS
+from countclass.report._blocks import joined
+
+_CORRELATED = "kernel ridge regression on variance-stabilised counts"
+_VOOM = "on log-CPM with voom's precision weights (Law et al. 2014; Zararsız et al. 2017)"
+
+CLASSIFIERS = {
+    "auto": f"a blend of {_CORRELATED} and {{likelihood}}",
+    "correlated": _CORRELATED,
+    "poisson": "Poisson linear discriminant analysis (Witten 2011)",
+    "nb": "negative binomial linear discriminant analysis (Dong et al. 2016)",
+    "zip": "zero-inflated Poisson discriminant analysis (Zhou et al. 2018){zeros}",
+    "zinb": "zero-inflated negative binomial discriminant analysis (Zhu et al. 2021){zeros}",
+    "nb_glm": "sparse negative binomial regression (Rahman et al. 2019)",
+    "svm": "a radial support vector machine on {transform}",
+    "bagsvm": "bagged (Breiman 1996) radial support vector machines on {transform}",
+    "rf": "a random forest (Breiman 2001) on {transform}",
+    "cart": "a classification tree (Breiman et al. 1984) on {transform}",
+    "elastic_net": "elastic-net logistic regression on {transform}",
+    "voom_nsc": f"nearest shrunken centroids {_VOOM}",
+    "voom_dlda": f"diagonal linear discriminant analysis {_VOOM}",
+    "voom_dqda": f"diagonal quadratic discriminant analysis {_VOOM}",
+}
+TRANSFORMS = {
+    "vst": "variance-stabilised counts (Anders and Huber 2010)",
+    "rlog": "regularised log counts (Love et al. 2014)",
+    "log_cpm": "log-CPM",
+}
+SIZE_FACTORS = {
+    "total": "total counts",
+    "median_ratio": "the median of ratios (Anders and Huber 2010)",
+    "poscounts": "the median of ratios (Anders and Huber 2010) over positive counts",
+    "quantile": "the upper quartile (Bullard et al. 2010)",
+    "tmm": "the trimmed mean of M-values (Robinson and Oshlack 2010) against the pooled training samples",
+}
+SCREENS = {
+    "between_within": "the ratio of between-class to within-class variation",
+    "nb_test": "a negative binomial test",
+    "variance": "variance",
+}
+DISPERSIONS = {
+    "empirical_bayes": "empirical Bayes",
+    "moments": "shrunken moments",
+    "mle": "maximum likelihood",
+}
+
+
+def describe(recipe: Recipe) -> str:
+    """Name a classifier with its sources, its covariates and every option that is not at its default."""
+    options = [f"{name} = {value}" for name, value in recipe.parameters.items()]
+    if recipe.method is None:
+        return f"a scikit-learn classifier [{', '.join(options)}]"
+    values = METHODS[recipe.method]().get_params() | recipe.parameters
+    zeros = "" if values.get("zero_model") == "published" else " with excess zeros estimated as a mixture"
+    words = CLASSIFIERS[recipe.method].format(
+        likelihood=CLASSIFIERS["nb_glm" if recipe.covariates else "zinb"].format(zeros=zeros),
+        transform=TRANSFORMS.get(values.get("transformation", ""), ""),
+        zeros=zeros,
+    )
+    adjusted = f", adjusted for {joined(recipe.covariates)}" if recipe.covariates else ""
+    return f"{words}{adjusted} [{', '.join([f'method = {recipe.method}', *options])}]"

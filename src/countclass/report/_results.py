@@ -1,0 +1,116 @@
+"""Gathering what was run, and checking that it belongs together."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from countclass import get
+from countclass._annotated import Layer, Slots, Stored, find_model, find_result, frame, some
+from countclass._store import NamedModel, is_model
+from countclass.evaluation import Diagnosis, Validation
+from countclass.evaluation._recipe import Recipe
+
+_STUDIES = ("diagnosis", "cv", "permutation", "learning_curve", "panel_curve")
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """Everything under one key. Any part may be absent."""
+
+    adata: AnnData
+    key: str
+    layer: Layer
+    model: NamedModel | None
+    studies: dict[str, Stored]
+    #: The samples with predictions, and what `tl.predict` noted about them.
+    query: AnnData | None
+    prediction: dict[str, Any]
+
+    @classmethod
+    def of(cls, adata: AnnData, query: AnnData | None, key: str, layer: Layer) -> Self:
+        """Collect results, and raise if there are none or they are about different things."""
+        for one in (adata, *([] if query is None else [query])):
+            if not isinstance(one, AnnData):
+                raise TypeError(f"A report is about an AnnData or a read model; got a {type(one).__name__}.")
+        slots = Slots(key)
+        model = find_model(adata, key) if is_model(adata.uns.get(key)) else None
+        studies = {ending: find_result(adata, key, ending) for ending in _STUDIES if slots(ending) in adata.uns}
+        classified = adata if query is None and slots("proba") in adata.obsm else query
+        if model is None and not studies and classified is None:
+            raise ValueError(
+                f"There is nothing to report under the key {key!r}. Run cc.tl.fit, cc.tl.cross_validate or "
+                "cc.tl.predict first, or give their key_added as key."
+            )
+        labels = {stored.label_key for stored in studies.values()} | ({model.label_key} if model else set())
+        if len(labels) > 1:
+            raise ValueError(
+                f"The results under the key {key!r} are about different labels: {some(sorted(labels))}. Run them "
+                "again on one label, or give each label its own key_added."
+            )
+        prediction = {}
+        if classified is not None:
+            get.probabilities(classified, key=key)  # says what is missing
+            prediction = json.loads(classified.uns.get(slots("prediction"), "{}"))
+        if query is not None and model and prediction.get("model", model.fingerprint) != model.fingerprint:
+            raise ValueError("The query was classified by another model. Run cc.tl.predict with this one first.")
+        return cls(adata, key, layer, model, studies, classified, prediction)
+
+    @property
+    def diagnosis(self) -> Diagnosis | None:
+        return self.studies["diagnosis"].result if "diagnosis" in self.studies else None
+
+    @property
+    def validation(self) -> Validation | None:
+        return self.studies["cv"].result if "cv" in self.studies else None
+
+    @property
+    def label_key(self) -> str | None:
+        return next((part.label_key for part in (self.model, *self.studies.values()) if part is not None), None)
+
+    @cached_property
+    def class_sizes(self) -> pd.Series | None:
+        """The labelled samples in each class: those that the model learned from, or else those studied."""
+        if self.model is not None:
+            return pd.Series(self.model.estimator.model_.class_sizes, self.model.estimator.classes_)
+        if self.validation is not None:
+            return pd.Series(np.bincount(self.validation.labels), self.validation.classes)
+        return None if self.diagnosis is None else self.diagnosis.classes["samples"]
+
+    @cached_property
+    def recipe(self) -> Recipe | None:
+        """How the model was asked for."""
+        if self.model is None:
+            return None
+        return Recipe.of(self.model.estimator, self.model.estimator.model_.coder.levels, len(self.model.genes))
+
+    @cached_property
+    def validated_as(self) -> str | None:
+        """The cross-validated method that has the model's own options, genes and class sizes."""
+        if self.validation is None or self.class_sizes is None:
+            return None
+        if dict(zip(self.validation.classes, np.bincount(self.validation.labels), strict=True)) != dict(
+            self.class_sizes
+        ):
+            return None
+        pairs = zip(self.validation.methods, self.validation.recipes, strict=True)
+        return next((name for name, recipe in pairs if recipe == self.recipe), None)
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        return get.metrics(self.adata, key=self.key)
+
+    @property
+    def predicted_by_model(self) -> bool:
+        return self.model is not None and self.prediction.get("model") == self.model.fingerprint
+
+    @cached_property
+    def calls(self) -> pd.DataFrame:
+        """The query's label, confidence and flag."""
+        assert self.query is not None
+        names = {Slots(self.key)(ending): ending for ending in ("label", "confidence", "flag")}
+        return frame(self.query, "obs")[list(names)].rename(columns=names)
