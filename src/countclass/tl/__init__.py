@@ -8,6 +8,7 @@ from countclass.tl._fit import fit
 from countclass.tl._permutation_test import permutation_test
 from countclass.tl._poisson_distance import poisson_distance
 from countclass.tl._predict import predict
+from countclass.tl._recommend import recommend
 
 __all__ = [
     "cross_validate",
@@ -19,4 +20,5 @@ __all__ = [
     "permutation_test",
     "poisson_distance",
     "predict",
+    "recommend",
 ]
