@@ -14,9 +14,8 @@ _MODEL_NAMES = {"poisson": "Poisson", "nb": "NB", "zip": "ZIP", "zinb": "ZINB"}
 
 def _by_mean(table: pd.DataFrame) -> "pd.api.typing.DataFrameGroupBy":
     """Group genes of similar mean, for a line through them."""
-    return table.groupby(
-        pd.qcut(table["mean"].rank(method="first"), int(np.clip(len(table) // 15, 1, 30))), observed=True
-    )
+    n_groups = min(round(np.sqrt(len(table))), 20)
+    return table.groupby((table["mean"].rank(method="first") - 1) * n_groups // len(table))
 
 
 def _scatter_genes(ax: Axes, table: pd.DataFrame, column: str) -> None:

@@ -1,0 +1,85 @@
+import json
+from pathlib import Path
+
+import anndata as ad
+import numpy as np
+import pytest
+
+import countclass as cc
+from cohorts import make_split
+from countclass._store import FORMAT_VERSION
+from stored_models import CASES, FOLDER, new_samples
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return cc.tl.fit(make_split()[0], copy=True)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("case", CASES)
+def test_models_of_every_format_version_still_predict_the_same(version, case):
+    stored = np.load(FOLDER / f"version-{version}.npz")
+    arrays = {name.split("/")[2]: stored[name] for name in stored if name.startswith(f"{case}/arrays/")}
+    model = ad.AnnData(uns={"countclass": {"json": stored[f"{case}/json"].tobytes().decode(), "arrays": arrays}})
+    query = cc.tl.predict(new_samples(stored["counts"]), model, copy=True)
+    np.testing.assert_allclose(query.obsm["countclass_proba"], stored[f"{case}/proba"], atol=1e-6)
+    assert len(cc.get.genes(model)) > 0
+
+
+def test_a_newer_format_is_refused(fitted):
+    model = fitted.copy()
+    header = json.loads(model.uns["countclass"]["json"])
+    model.uns["countclass"]["json"] = json.dumps(header | {"format_version": FORMAT_VERSION + 1})
+    with pytest.raises(ValueError, match="newer version: upgrade"):
+        cc.tl.predict(model)
+
+
+def test_half_a_model_is_refused(fitted):
+    joined = ad.concat([fitted[:18], cc.tl.fit(fitted[18:], copy=True)], uns_merge="same")
+    with pytest.raises(ValueError, match="incomplete or damaged"):
+        cc.tl.predict(joined)
+
+
+@pytest.mark.parametrize("damage", ["missing", "changed"])
+def test_a_damaged_array_is_named(fitted, damage):
+    model = fitted.copy()
+    arrays = model.uns["countclass"]["arrays"]
+    if damage == "missing":
+        del arrays["model.log_prior"]
+    else:
+        arrays["model.log_prior"][0] = 0
+    with pytest.raises(ValueError, match=rf"model\.log_prior.* {damage}"):
+        cc.tl.predict(model)
+
+
+def test_unreadable_files_are_named(fitted, tmp_path):
+    path = tmp_path / "model.h5ad"
+    with pytest.raises(FileNotFoundError, match="no model file"):
+        cc.io.read_model(path)
+    cc.io.write_model(fitted, path)
+    path.write_bytes(path.read_bytes()[:-2000])
+    with pytest.raises(ValueError, match="truncated"):
+        cc.io.read_model(path)
+    make_split()[0].write_h5ad(path)
+    with pytest.raises(ValueError, match="holds no countclass model"):
+        cc.io.read_model(path)
+
+
+def test_a_failed_write_keeps_the_old_file(fitted, tmp_path, monkeypatch):
+    def fail(self, path):
+        Path(path).write_text("half")
+        raise OSError("disk full")
+
+    path = tmp_path / "model.h5ad"
+    path.write_text("old")
+    monkeypatch.setattr(ad.AnnData, "write_h5ad", fail)
+    with pytest.raises(OSError, match="disk full"):
+        cc.io.write_model(fitted, path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_model_survives_subsetting_genes(fitted):
+    test = make_split()[1]
+    results = [cc.tl.predict(test, model, copy=True).obsm["countclass_proba"] for model in (fitted, fitted[:, :5])]
+    np.testing.assert_array_equal(*results)
