@@ -56,7 +56,7 @@ def test_one_command_gives_a_validated_model_and_a_report(run, cohort):
     outcome = run(f"{FIT} -m nb --panel-size 10 --group patient --cv 3 --repeats 2 --report report.html")
     cc.tl.cross_validate(cohort[0], "sex", method="nb", panel_size=10, group_key="patient", cv=3, n_repeats=2)
     figures = cc.get.metrics(cohort[0]).iloc[0]
-    text = f"{figures['accuracy']:.2f} ({figures['accuracy_low']:.2f} to {figures['accuracy_high']:.2f})"
+    text = f"{figures['accuracy']:.3f} ({figures['accuracy_low']:.3f} to {figures['accuracy_high']:.3f})"
     page = Page("report.html")
     assert text in outcome.out and text in page.methods
     assert "stratified 3-fold, 2 repeats" in page.methods and "12 groups in “patient”" in page.methods

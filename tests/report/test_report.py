@@ -51,8 +51,8 @@ def test_a_full_report_shows_the_stored_results(report):
     calls = cc.get.out_of_fold(train, "nb")
     is_right = calls["label"] == calls["predicted"]
     assert 0.4 < is_right.mean() < 1
-    assert page.table("Held-out figures")[2][1].startswith(f"{is_right.mean():.2f} (")
-    assert f"For nb, held-out predictions gave accuracy {is_right.mean():.2f}" in page.methods
+    assert page.table("Held-out figures")[2][1].startswith(f"{is_right.mean():.3f} (")
+    assert f"For nb, held-out predictions gave accuracy {is_right.mean():.3f}" in page.methods
     shown = {row[0]: row[3] for row in page.table("Held-out calls")[1:]}
     assert shown == {name: f"{right} of 2" for name, right in is_right.groupby("sample").sum().items()}
     assert list(shown.values()) == sorted(shown.values())
@@ -60,7 +60,7 @@ def test_a_full_report_shows_the_stored_results(report):
     rows = page.table("Flagged samples first")[1:]
     assert rows[0] == [new.obs_names[3], "–", "–", "empty"]
     assert all(call == new.obs["countclass_label"][name] for name, call, *_ in rows[1:])
-    assert [row[0] for row in page.table("Genes")[1:]] == list(cc.get.genes(train).index[:30])
+    assert [row[0] for row in page.table("Genes")[1:]] == list(cc.get.genes(train).index[:20])
     assert "completely confounded" in page.notices and "1 empty" in page.notices and NOT_VALIDATED not in page.notices
     assert "3 shuffles" in page.methods and f"countclass {cc.__version__}" in page.methods
 

@@ -43,6 +43,6 @@ def validation_summary(adata: "AnnData") -> str:
     grouped = "" if metrics.attrs["group_key"] is None else f", grouped by {metrics.attrs['group_key']}"
     return (
         f"Nested cross-validation ({metrics.attrs['scheme']}{grouped}), with 95% intervals:\n"
-        f"{table.rename_axis(None).to_string(col_space=20)}\n"
-        f"Always calling the largest class has an accuracy of {metrics['baseline_accuracy'].iloc[0]:.2f}."
+        f"{table.rename_axis(None).to_string(col_space=dict.fromkeys(table, 23))}\n"
+        f"Always calling the largest class has an accuracy of {metrics['baseline_accuracy'].iloc[0]:.3f}."
     )

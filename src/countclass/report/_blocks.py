@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-MAX_ROWS = 200
-# Above this many points or boxes, marks are drawn as pixels, so that the page stays small.
+_LONGEST_WHOLE_TABLE, _ROWS_OF_A_LONGER_ONE = 1000, 200
+# Above this many points, marks are drawn as pixels, so that the page stays small.
 _MAX_VECTOR_MARKS = 500
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -42,8 +42,9 @@ class Figure(NamedTuple):
 Block: TypeAlias = Text | Table | list[Figure]
 
 
-def table(frame: pd.DataFrame, caption: str, limit: int = MAX_ROWS) -> Table:
+def table(frame: pd.DataFrame, caption: str, limit: int | None = None) -> Table:
     """Lay out the first rows of a table, with its index as the first column."""
+    limit = limit or (len(frame) if len(frame) <= _LONGEST_WHOLE_TABLE else _ROWS_OF_A_LONGER_ONE)
     if len(frame) > limit:
         caption += f" Shown are the first {limit:,} of {len(frame):,}."
     frame = frame.iloc[:limit]
@@ -62,10 +63,10 @@ def _cell(value: Any) -> str:
 
 
 def with_interval(figures: pd.DataFrame, name: str) -> pd.Series:
-    """Return a column of `get.metrics` or its like as text: `0.93 (0.81 to 0.98)`."""
+    """Return a column of `get.metrics` or its like as text: `0.931 (0.812 to 0.984)`."""
     rows = figures[[name, f"{name}_low", f"{name}_high"]].to_numpy()
     return pd.Series(
-        ["–" if np.isnan(row[0]) else "{:.2f} ({:.2f} to {:.2f})".format(*row) for row in rows], figures.index
+        ["–" if np.isnan(row[0]) else "{:.3f} ({:.3f} to {:.3f})".format(*row) for row in rows], figures.index
     )
 
 
@@ -82,7 +83,8 @@ def figure(caption: str, plot: Callable[..., Any], *arguments: Any, **options: A
             drawn = plot(*arguments, **options).figure
             for ax in drawn.axes:
                 for marks in ax.collections:
-                    marks.set_rasterized(max(len(marks.get_offsets()), len(marks.get_paths())) > _MAX_VECTOR_MARKS)
+                    if len(marks.get_offsets()) > _MAX_VECTOR_MARKS:
+                        marks.set_rasterized(True)
             drawn.savefig(svg, format="svg", dpi=130, metadata={"Date": None, "Creator": None}, facecolor="white")
     finally:
         for number in set(plt.get_fignums()) - before:

@@ -6,13 +6,13 @@ import pandas as pd
 
 from countclass import get, pl
 from countclass._annotated import Slots, counts_of, frame
-from countclass.report._blocks import MAX_ROWS, Block, Figure, Text, figure, joined, table
+from countclass.report._blocks import Block, Figure, Text, figure, joined, table
 from countclass.report._results import Results
 
 #: Plots with a mark or a row for each class are unreadable beyond this.
 MAX_PLOTTED_CLASSES = 50
-_MAX_CLASS_COLUMNS = 15
-_GENES_SHOWN = 30
+_MAX_COLUMNS = 15
+_GENES_SHOWN = 20
 
 
 def cohort(results: Results) -> Iterator[Block]:
@@ -28,7 +28,7 @@ def cohort(results: Results) -> Iterator[Block]:
     classes[depths] = classes[depths].round().astype("int64")
     yield table(classes.rename_axis("Class"), "Labelled samples. Depth is a sample's total count.")
     figures = {
-        "Genes": f"{diagnosis.n_genes:,}, of which {diagnosis.n_expressed:,} are expressed",
+        "Genes": f"{diagnosis.n_genes:,}, of which {diagnosis.n_expressed:,} are expressed (a mean count of 1 or more)",
         "Dispersion": f"{diagnosis.dispersion:.3g} (median of the expressed genes; 0 is Poisson)",
         "Zeros": f"{diagnosis.zeros:.1%} of all counts",
         "Excess zeros": f"{diagnosis.excess_zeros:.1%} of the expressed genes' counts",
@@ -43,8 +43,9 @@ def cohort(results: Results) -> Iterator[Block]:
             )
         )
     yield table(pd.Series(figures, name="").to_frame(), "Diagnostics.")
-    if (batches := diagnosis.batches) is not None and batches.shape[1] <= _MAX_CLASS_COLUMNS:
-        yield table(batches.rename_axis(diagnosis.batch_key), "Samples by batch and class.")
+    if (batches := diagnosis.batches) is not None and min(batches.shape) <= _MAX_COLUMNS:
+        upright = batches.rename_axis(index="Batch", columns="Class")
+        yield table(max(upright, upright.T, key=len), f"Samples by batch ({diagnosis.batch_key}) and class.")
 
 
 def model(results: Results) -> Iterator[Block]:
@@ -69,7 +70,7 @@ def model(results: Results) -> Iterator[Block]:
     yield table(
         pd.DataFrame({title: values for title, values in shown.items() if values is not None}).rename_axis("Gene"),
         "Genes, most important first. The fold change is between the highest and the lowest class.",
-        5 * MAX_ROWS if is_panel else _GENES_SHOWN,
+        None if is_panel else _GENES_SHOWN,
     )
     yield list(_model_plots(results, has_genes=len(genes) > 0))
 

@@ -54,7 +54,7 @@ def _fitting(model: NamedModel, recipe: Recipe) -> Iterator[str]:
     estimator, fitted = model.estimator, model.estimator.model_
     yield f"The classifier was {describe(recipe)}, given {len(model.genes):,} genes."
     if len(shares := getattr(estimator, "member_weights_", {})) > 1:
-        yield f"Out-of-fold log loss weighted the two parts {' to '.join(f'{one:.0%}' for one in shares.values())}."
+        yield f"By their out-of-fold log loss, these got weights of {joined(f'{one:.0%}' for one in shares.values())}."
     if fitted.preparation.power != 1:
         yield f"Counts were first raised to the power {fitted.preparation.power:.2f}."
     yield _normalizing(model)
@@ -83,7 +83,8 @@ def _fitting(model: NamedModel, recipe: Recipe) -> Iterator[str]:
         yield f"The final fit used at most {limit:,}."
     priors = {"empirical": "the classes' shares of the cohort", "uniform": "equal"}
     prior = priors[estimator.prior] if isinstance(estimator.prior, str) else "as given, in the order of the classes"
-    yield f"Prior probabilities were {prior}. The final model uses {int((fitted.rule.importance > 0).sum()):,} genes."
+    yield f"Prior probabilities were {prior}."
+    yield f"The final model tells the classes apart by {int((fitted.rule.importance > 0).sum()):,} genes."
 
 
 def _short(value: object) -> str:

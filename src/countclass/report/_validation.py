@@ -57,7 +57,7 @@ def _cross_validation(results: Results) -> Iterator[Block]:
     yield table(
         _intervals(metrics, _METRICS, "Method"),
         f"Held-out figures with 95% intervals. Always calling the largest class has an accuracy of "
-        f"{metrics['baseline_accuracy'].iloc[0]:.2f}. For the Brier score and the log loss, lower is better.",
+        f"{metrics['baseline_accuracy'].iloc[0]:.3f}. For the Brier score and the log loss, lower is better.",
     )
     if len(metrics) > 1:
         differences = get.differences(adata, method, key=key).droplevel("reference")
@@ -107,7 +107,7 @@ def held_out_samples(results: Results) -> Iterator[Block]:
     )
     order = np.lexsort((shown["Probability of its class"].fillna(0), right / tested))
     yield Text(
-        f"Of the {len(rows):,} samples that were held out, {method} never called {(right == 0).sum():,} right. "
+        f"Cross-validation held out {len(rows):,} samples, and {method} missed {(right == 0).sum():,} of them every time. "
         "Check the labels of any that are wrong with confidence."
     )
     yield table(shown.iloc[order], "Held-out calls, worst first.")
