@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy, measured beside the peers. See docs/benchmarks.md."""
