@@ -170,6 +170,14 @@ def test_a_panel_stands_alone(method):
     assert (alone.obs["countclass_label"] == test.obs["label"]).mean() > 0.75
 
 
+def test_no_more_genes_are_used_than_screening_keeps(method):
+    train = data()[0]
+    train.obs["age"] = np.arange(train.n_obs) % 7
+    adjusts = cc.models.METHODS[method].adjusts_for_covariates
+    for covariates in [None, *["age"] * adjusts]:
+        assert 0 < fit(train, method, n_genes=6, covariates=covariates).var["countclass_selected"].sum() <= 6
+
+
 def test_missing_genes_are_not_zeros(method):
     train, test = make_split(n_test=60, effect=1.5)
     fit(train, method)

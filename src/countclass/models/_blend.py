@@ -11,10 +11,8 @@ from countclass._stats.count_model import fit_zero_loss
 from countclass._stats.zero_loss import ZeroLoss
 from countclass._tuning import OutOfFold, Setting, Trial, Tuning, blend_weights, calibrate_blend
 from countclass.models._base import CountEstimator
-from countclass.models._discriminant import with_all_samples
 from countclass.models._fitted import Fit, Rule
-from countclass.models._glm import SparseNBGLM
-from countclass.models._likelihood_members import CountMember, RegressionMember, zero_inflated_model
+from countclass.models._likelihood_members import CountMember, RegressionMember
 from countclass.models._population import Population
 from countclass.models._ridge_member import RidgeMember
 
@@ -155,9 +153,8 @@ class CountClassifier(CorrelatedClassifier):
     """
 
     def _likelihood_member(self, cohort: Cohort) -> CountMember | RegressionMember:
-        if cohort.design.shape[1] == 0:
-            return CountMember(self.n_genes, self.screening)
-        return RegressionMember(SparseNBGLM(n_genes=self.n_genes, n_class_penalties=10, n_covariate_penalties=2))
+        allowed = RidgeMember(self.n_genes, self.screening).allowed
+        return RegressionMember(allowed) if cohort.design.shape[1] else CountMember(allowed)
 
     def _members(self, cohort: Cohort) -> list[Member]:
         return [*super()._members(cohort), self._likelihood_member(cohort)]
@@ -166,16 +163,10 @@ class CountClassifier(CorrelatedClassifier):
         return fit_zero_loss(cohort, dispersed=True)
 
     def _fit_rule(self, cohort: Cohort, tuning: Tuning, population: Population) -> Fit:
-        member, model = self._likelihood_member(cohort), zero_inflated_model(cohort)
+        # The member is fitted even without weight, for what it says about the genes.
+        member = self._likelihood_member(cohort)
+        own = np.flatnonzero(_of_member(tuning.settings, member.name))
+        fit = member.fit(cohort, tuning.settings[own[tuning.log_loss[own].argmin()]], population)
         settings, factors, share = _chosen(tuning, member.name)
-        if isinstance(member, RegressionMember):
-            # It is fitted even without weight, for the covariates' coefficients.
-            own = _of_member(tuning.settings, member.name)
-            best = tuning.settings[np.flatnonzero(own)[tuning.log_loss[own].argmin()]]
-            fit = member.regression._fit_rule(cohort, Tuning.untried(best), population)
-        else:
-            model = with_all_samples(model, cohort, population)
-            rule = member.rule_of(model, cohort, member.settings(cohort)[0])
-            fit = Fit(rule, model.mean, np.log2(model.fold_changes()[0]).T, model.dispersion)
-        blend = self._blend(cohort, tuning, population, [(fit.rule, factors[0], share)] if settings else [])
-        return fit._replace(rule=blend, zero_inflation=model.zero_inflation)
+        others = [(fit.rule, factors[0], share)] if settings else []
+        return fit._replace(rule=self._blend(cohort, tuning, population, others))

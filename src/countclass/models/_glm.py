@@ -176,8 +176,11 @@ class SparseNBGLM(CountEstimator):
             return dispersion_given_design(cohort)
         return given_dispersion(self.dispersion, self.n_features_in_)[cohort.gene_ids]
 
+    def _candidates(self, cohort: Cohort) -> np.ndarray:
+        return np.flatnonzero(cohort.class_totals.sum(axis=0))
+
     def _screen(self, cohort: Cohort) -> _Screened:
-        dispersion, genes = self._dispersion(cohort), np.flatnonzero(cohort.class_totals.sum(axis=0))
+        dispersion, genes = self._dispersion(cohort), self._candidates(cohort)
         is_test = self.screening == "nb_test"
         statistic = likelihood_ratio(cohort, dispersion) if is_test else screening_statistic(cohort, self.screening)
         genes = genes[rank_genes(statistic[genes])[: self._screen_sizes(cohort)[-1]]]

@@ -17,6 +17,7 @@ from countclass._stats.stable_features import StableFeatures
 from countclass._tuning import Setting, Trial
 from countclass.models._fitted import Rule
 from countclass.models._population import Population
+from countclass.transforms._transform import check_dense_size
 
 _RIDGES = (1.25, 0.25, 0.05)
 _FEWEST_GENES, _MOST_GENES = 5, 3645
@@ -24,7 +25,6 @@ _FEWEST_GENES, _MOST_GENES = 5, 3645
 _MOST_OPERATIONS = 4e9
 # Beyond this many genes, a genes x genes matrix per block of samples costs more than the extra samples give.
 _MOST_GENES_FOR_ALL_SAMPLES = 2000
-_MAX_DENSE_VALUES = 2.5e8
 _VALUES_PER_STEP = 2**21
 
 
@@ -93,11 +93,7 @@ class RidgeMember:
         n = cohort.n_samples
         affordable = int(max(_MOST_OPERATIONS / n**2, np.sqrt(_MOST_OPERATIONS / n)))
         sizes = screen_sizes(self.n_genes, cohort.n_genes, smallest=_FEWEST_GENES, largest=min(_MOST_GENES, affordable))
-        if n * sizes[-1] > _MAX_DENSE_VALUES:
-            raise ValueError(
-                f"{n:,} samples x {sizes[-1]:,} genes is over the limit of {_MAX_DENSE_VALUES:,.0f} dense values. "
-                'Use n_genes="auto" or a smaller number.'
-            )
+        check_dense_size(n, sizes[-1], 'Use n_genes="auto" or a smaller number.')
         return [{"n_genes": size, "ridge": ridge} for size in sizes for ridge in _RIDGES]
 
     def prior(self, slopes: np.ndarray) -> np.ndarray:
@@ -110,6 +106,12 @@ class RidgeMember:
             statistic = screening_statistic(cohort, self.screening)
         # Ties, as among the many genes seen once, are broken by content rather than by column order.
         return features.take(np.lexsort((-features.centre, -statistic))[:number])
+
+    def allowed(self, cohort: Cohort) -> np.ndarray:
+        """Return the genes that any member may use, so that a blend keeps to a given number of genes."""
+        if isinstance(self.n_genes, str | None):
+            return np.arange(cohort.n_genes)
+        return self._features(cohort, self.n_genes).genes
 
     def trial(self, train: Cohort, test: Batch, settings: list[Setting]) -> Trial:
         """Score held-out samples under each setting."""
