@@ -82,7 +82,7 @@ class StableFeatures(Record):
         spread = np.sqrt((within + between) / cohort.n_samples)
         # Genes seen once or never would drag the typical values to 0.
         seen = np.bincount(cohort.counts.indices, minlength=cohort.n_genes)
-        usual = seen >= min(2, seen.max())
+        usual = seen >= min(2, int(seen.max()))
         statistic = between / (within + _PRIOR_FREEDOM * np.median(within[usual]) / freedom + 1e-12)
         unit = _UNIT * (spread + np.median(spread[usual]) / 2) + 1e-9
         return cls(np.arange(cohort.n_genes), dispersion, centre, unit, effects), statistic

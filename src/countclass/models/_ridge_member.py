@@ -117,7 +117,8 @@ class RidgeMember:
         """Score held-out samples under each setting."""
         features = self._features(train, settings[-1]["n_genes"])
         known, new, targets = features(train), features(test), _targets(train.labels, train.class_sizes)
-        scores, selected = [], np.zeros((len(settings), train.n_genes), bool)
+        scores: list[np.ndarray] = []
+        selected = np.zeros((len(settings), train.n_genes), bool)
         for size, run in groupby(settings, itemgetter("n_genes")):
             basis = RadialBasis.fit(known[:, :size])
             path = ridge_path(basis.expand(known[:, :size]), targets, [setting["ridge"] for setting in run])
