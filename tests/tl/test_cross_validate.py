@@ -228,3 +228,12 @@ def test_bad_options_are_refused_and_change_nothing(adata, options, error, messa
     with pytest.raises(error, match=message):
         cc.tl.cross_validate(adata, **QUICK | options)
     assert snapshot(adata) == before
+
+
+def test_transform_reaches_the_methods_on_transformed_counts():
+    adata = make_cohort(effect=0.3)
+    methods = {"given": "svm", "configured": cc.models.SVM(transformation="log_cpm")}
+    cc.tl.cross_validate(adata, method=methods, n_repeats=1, cv=2)
+    assert cc.get.metrics(adata)["brier"].nunique() == 2
+    cc.tl.cross_validate(adata, method=methods, n_repeats=1, cv=2, transform="log_cpm")
+    assert cc.get.metrics(adata)["brier"].nunique() == 1

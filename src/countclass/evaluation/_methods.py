@@ -36,7 +36,7 @@ def resolve_methods(method: Any, parameters: Mapping[str, Any], seed: int) -> di
         one.set_params(**dict.fromkeys(unseeded, seed))
         for parameter, value in parameters.items():
             if (owner := _owner(one, parameter)) is not None:
-                owner.set_params(**{parameter: value})
+                owner.set_params(**{_own_name(owner, parameter): value})
             elif parameter == "panel_size":
                 raise ValueError(f"{name!r} is not a countclass method, so it cannot be held to a panel_size.")
         one._check_parameters()
@@ -63,4 +63,8 @@ def _owner(method: Method, parameter: str) -> BaseEstimator | None:
     parts = [method]
     if isinstance(method, ForeignClassifier):
         parts = [method.classifier] if method.takes_counts else [method, method.classifier]
-    return next((part for part in parts if parameter in part.get_params()), None)
+    return next((part for part in parts if _own_name(part, parameter) in part.get_params()), None)
+
+
+def _own_name(estimator: BaseEstimator, parameter: str) -> str:
+    return getattr(estimator, "parameter_aliases", {}).get(parameter, parameter)
