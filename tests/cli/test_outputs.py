@@ -69,6 +69,15 @@ def test_classes_may_have_any_name(run, cohort):
     assert first[0] == "'@SUM(A1)" and "formulas" in outcome.err
 
 
+def test_stdout_is_utf_8_in_any_locale(run, cohort, monkeypatch):
+    cohort[0].obs.assign(sex=["männlich", "女"] * 12).to_csv("sheet.csv")
+    run(f"{FIT} -o model.h5ad")
+    with Path("out.csv").open("w", encoding="ascii") as stdout, monkeypatch.context() as patch:
+        patch.setattr("sys.stdout", stdout)
+        run("predict model.h5ad new.csv")
+    assert list(pd.read_csv("out.csv"))[4:] == ["männlich", "女"]
+
+
 @given(st.lists(st.text('=+-@\t\r\n ,"aé', min_size=1), min_size=1, max_size=5))
 def test_text_comes_back_whole_and_is_never_a_formula(tmp_path_factory, names):
     path = tmp_path_factory.mktemp("table") / "table.csv"

@@ -1,6 +1,8 @@
 """The command line. Its modules import the numerical stack only inside functions, so that `--help` is quick."""
 
+import io
 import os
+import sys
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -46,5 +48,7 @@ def _countclass(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, by default that of `sys.argv`, and exit with its status."""
     os.environ["MPLBACKEND"] = "agg"  # reports open no window
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as in files, whatever the locale
     with plain_messages():
         app(arguments, prog_name="countclass")
