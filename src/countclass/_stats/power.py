@@ -20,7 +20,11 @@ def check_power(power: object) -> None:
 
 def raise_to(counts: Block, power: float) -> Block:
     """Return the counts raised to a power."""
-    return counts if power == 1 else with_values(counts, np.exp(power * np.log(counts.data)))
+    if power == 1:
+        return counts
+    values = np.log(counts.data)
+    values *= power
+    return with_values(counts, np.exp(values, out=values))
 
 
 def choose_power(counts: Block, *, ignore_zeros: bool = False) -> float:
@@ -29,14 +33,14 @@ def choose_power(counts: Block, *, ignore_zeros: bool = False) -> float:
     A zero-inflated model explains zeros itself, so with `ignore_zeros` the table has only its non-zero cells.
     """
     logs, everyone = np.log(counts.data), np.zeros(counts.shape[0], int)
-    pattern = with_values(counts, np.ones(counts.nnz))
+    values, pattern = np.empty(counts.nnz), with_values(counts, np.ones(counts.nnz)) if ignore_zeros else counts
     # Genes and samples without counts add nothing to χ², so they add no degrees of freedom.
     n_rows, n_columns = np.count_nonzero(np.diff(counts.indptr)), np.count_nonzero(np.bincount(counts.indices))
     freedom = (counts.nnz if ignore_zeros else n_rows * n_columns) - n_rows - n_columns + 1
 
     @cache
     def surplus(index: int) -> float:
-        values = np.exp(_POWERS[index] * logs)
+        np.exp(np.multiply(logs, _POWERS[index], out=values), out=values)
         rows, columns = row_sums(counts, values) + 1e-300, grouped_sums(counts, everyone, 1, values)[0] + 1e-300
         total = rows.sum()
         row_effect, column_effect = rows, columns / total

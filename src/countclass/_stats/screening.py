@@ -2,10 +2,34 @@
 
 import numpy as np
 
+from countclass._matrix import kernel
 from countclass._stats.cohort import Cohort
+from countclass._stats.fastmath import log1p
 from countclass._stats.glm import dispersion_given_design, likelihood_ratio
 
 SCREENS = ("between_within", "nb_test", "variance")
+
+
+@kernel
+def _add_log_moments(
+    values: np.ndarray,
+    genes: np.ndarray,
+    starts: np.ndarray,
+    labels: np.ndarray,
+    size: np.ndarray,
+    logs: np.ndarray,
+    sums: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """Sum log(1 + x / s) by class and gene, and its square by gene. `logs` is work space."""
+    for row in range(len(labels)):
+        x, columns = values[starts[row] : starts[row + 1]], genes[starts[row] : starts[row + 1]]
+        of_class, inverse = sums[labels[row]], 1.0 / size[row]
+        for j in range(len(x)):
+            logs[j] = log1p(x[j] * inverse)
+        for j in range(len(x)):
+            of_class[np.uint32(columns[j])] += logs[j]
+            squares[np.uint32(columns[j])] += logs[j] * logs[j]
 
 
 def screening_statistic(cohort: Cohort, screening: str) -> np.ndarray:
@@ -14,8 +38,9 @@ def screening_statistic(cohort: Cohort, screening: str) -> np.ndarray:
         raise ValueError(f"screening is one of {', '.join(SCREENS)}; got {screening!r}.")
     if screening == "nb_test":
         return likelihood_ratio(cohort, dispersion_given_design(cohort))
-    logs = np.log1p(cohort.normalized.data)
-    sums, squares = cohort.class_sums(logs), cohort.class_sums(logs * logs).sum(axis=0)
+    counts, sums, squares = cohort.counts, np.zeros((cohort.n_classes, cohort.n_genes)), np.zeros(cohort.n_genes)
+    logs = np.empty(cohort.n_genes)
+    _add_log_moments(counts.data, counts.indices, counts.indptr, cohort.labels, cohort.size, logs, sums, squares)
     number = cohort.class_sizes[:, None]
     explained, overall = (sums**2 / number).sum(axis=0), sums.sum(axis=0) ** 2 / number.sum(axis=0)
     if screening == "variance":

@@ -14,25 +14,6 @@ from countclass._stats.published_zeros import PublishedZeros, row_chunks
 from countclass.models._fitted import Rule
 
 
-def evidence(model: CountModel) -> np.ndarray:
-    """Return, per gene, the shrinkage at which its last difference between classes vanishes."""
-    ratio, expected = model.fold_changes()
-    return (np.abs(ratio - 1) * np.sqrt(expected)).max(axis=0)
-
-
-class ShrunkenMeans:
-    """A model's class means, soft-thresholded toward each gene's overall mean."""
-
-    def __init__(self, model: CountModel) -> None:
-        ratio, expected = model.fold_changes()
-        self._mean, self._difference, self._unit = model.mean, ratio - 1, 1 / np.sqrt(expected)
-
-    def __call__(self, genes: np.ndarray, shrinkage: float) -> np.ndarray:
-        """Return classes x `genes`."""
-        difference, threshold = self._difference[:, genes], shrinkage * self._unit[:, genes]
-        return self._mean[genes] * (1 + difference - np.minimum(np.maximum(difference, -threshold), threshold))
-
-
 @dataclass(frozen=True, eq=False)
 class CountRule(Rule):
     """Independent genes, each with a mean per class."""

@@ -15,11 +15,12 @@ from countclass._stats.screening import rank_genes, screen_sizes, screening_stat
 from countclass._stats.zero_loss import ZeroLoss
 from countclass._tuning import Setting, Trial, Tuning
 from countclass.models._base import CountEstimator
-from countclass.models._count_rule import CountRule, ShrunkenMeans, evidence
+from countclass.models._count_rule import CountRule
 from countclass.models._fitted import Fit
 from countclass.models._population import Population
 
 _N_SHRINKAGES = 30
+_PASSES_WORTH_ALL_GENES = 8
 _ZERO_MODELS = ("mixture", "published")
 
 
@@ -28,13 +29,35 @@ class _Path:
 
     def __init__(self, model: CountModel, statistic: np.ndarray, published_zeros: PublishedZeros | None) -> None:
         self.model, self.published_zeros = model, published_zeros
-        self.means = ShrunkenMeans(model)
-        self.ranked = rank_genes(statistic)
-        self.evidence = evidence(model)[self.ranked]
+        self.rank = np.empty(len(statistic), int)
+        self.rank[rank_genes(statistic)] = np.arange(len(statistic))
+        self.ratio, self.expected = model.fold_changes()
+        self.mean, self.evidence = model.mean, _evidence(self.ratio, self.expected)
 
-    def rule(self, n_genes: int, shrinkage: float) -> CountRule:
-        genes = self.ranked[:n_genes][self.evidence[:n_genes] > shrinkage]
-        return CountRule.of(self.model, genes, self.means(genes, shrinkage), self.published_zeros)
+    def selected(self, settings: list[Setting]) -> np.ndarray:
+        """Return which genes keep a difference between classes, settings x genes."""
+        return (self.rank < _column(settings, "n_genes")) & (self.evidence > _column(settings, "shrinkage"))
+
+    def rule(self, settings: list[Setting]) -> CountRule:
+        """Return the rule of a setting, or of several at once: their classes then follow one another."""
+        selected = self.selected(settings)
+        genes = np.flatnonzero(selected.any(axis=0))
+        difference = self.ratio.take(genes, axis=1) - 1
+        shrinkage = np.where(selected.take(genes, axis=1), _column(settings, "shrinkage"), np.inf)
+        kept = np.maximum(np.abs(difference) - shrinkage[:, None] * self.expected.take(genes, axis=1) ** -0.5, 0)
+        means = self.mean[genes] + self.mean[genes] * np.sign(difference) * kept
+        return CountRule.of(
+            self.model, genes, means.reshape(len(settings) * len(difference), len(genes)), self.published_zeros
+        )
+
+
+def _column(settings: list[Setting], name: str) -> np.ndarray:
+    return np.array([[setting[name]] for setting in settings])
+
+
+def _evidence(ratio: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Return, per gene, the shrinkage at which its last difference between classes vanishes."""
+    return (np.abs(ratio - 1) * np.sqrt(expected)).max(axis=0)
 
 
 def with_all_samples(model: CountModel, cohort: Cohort, population: Population) -> CountModel:
@@ -88,28 +111,22 @@ class _Discriminant(CountEstimator):
         sizes = screen_sizes(self.n_genes, cohort.n_genes)
         if self.shrinkage != "auto":
             return [{"n_genes": size, "shrinkage": float(self.shrinkage)} for size in sizes]
-        screened = rank_genes(screening_statistic(cohort, self.screening))[: sizes[-1]]
-        largest = 2 / 3 * evidence(fit_count_model(cohort, None, inflated=False))[screened].max()
+        screened: Any = slice(None)
+        if sizes[-1] < cohort.n_genes:
+            screened = rank_genes(screening_statistic(cohort, self.screening))[: sizes[-1]]
+        largest = 2 / 3 * _evidence(*fit_count_model(cohort, None, inflated=False).fold_changes())[screened].max()
         # Both knobs make the model sparser, so each is turned with the other one open.
         shrunk = [{"n_genes": sizes[-1], "shrinkage": float(value)} for value in np.linspace(largest, 0, _N_SHRINKAGES)]
         return [{"n_genes": size, "shrinkage": 0.0} for size in sizes[:-1]] + shrunk
 
     def _try_settings(self, train: Cohort, test: Batch, settings: list[Setting]) -> Trial:
         path = self._path(train, self._model(train))
-        trial = Trial(
-            np.empty((len(settings), test.n_samples, train.n_classes)), np.zeros((len(settings), train.n_genes), bool)
-        )
-        narrow, kept = test, np.ones(train.n_genes, bool)
-        for index in reversed(range(len(settings))):
-            rule, selected = path.rule(**settings[index]), trial.selected[index]
-            selected[rule.genes] = True
-            # Gene sets mostly shrink along the path, so the counts that no later rule reads are dropped on the way.
-            if not kept[rule.genes].all():
-                narrow, kept = test, np.ones(train.n_genes, bool)
-            if len(rule.genes) < np.count_nonzero(kept) / 3:
-                narrow, kept = narrow.take_genes(np.where(selected, np.arange(train.n_genes), -1)), selected
-            trial.scores[index] = rule.scores(narrow)
-        return trial
+        selected = path.selected(settings)
+        # Settings with about as many genes are scored together, which saves passes over the counts.
+        scale = np.log2(1 + _PASSES_WORTH_ALL_GENES * selected.mean(axis=1)).astype(int)
+        runs = np.split(np.arange(len(settings)), np.flatnonzero(np.diff(scale)) + 1)
+        scores = np.hstack([path.rule([settings[index] for index in run]).scores(test) for run in runs])
+        return Trial(scores.reshape(test.n_samples, len(settings), -1).swapaxes(0, 1), selected)
 
     def _fit_rule(self, cohort: Cohort, tuning: Tuning, population: Population) -> Fit:
         model = with_all_samples(self._model(cohort), cohort, population)
@@ -117,7 +134,7 @@ class _Discriminant(CountEstimator):
         setting = dict(tuning.best)
         if self.shrinkage == "auto":  # the same threshold on the fold changes, were there more samples
             setting["shrinkage"] *= np.sqrt(len(population.labels) / cohort.n_samples)
-        fit = Fit(path.rule(**setting), dispersion=model.dispersion, zero_inflation=model.zero_inflation)
+        fit = Fit(path.rule([setting]), dispersion=model.dispersion, zero_inflation=model.zero_inflation)
         if path.published_zeros is not None:
             size = np.quantile(cohort.size, np.linspace(0.05, 0.95, 10))[:, None]
             dispersion = np.zeros(1) if model.dispersion is None else model.dispersion
