@@ -8,12 +8,17 @@ COUNTCLASS_DOCS_ONLINE
 
 import os
 import shutil
-from importlib import metadata
 from pathlib import Path
+
+from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
+from sphinx.util import logging
+
+import countclass
 
 project = "countclass"
 author = project_copyright = "The countclass developers"
-version = release = metadata.version(project)
+version = release = countclass.__version__
 
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
 templates_path = ["_templates"]
@@ -53,3 +58,16 @@ if os.environ.get("COUNTCLASS_DOCS_ONLINE"):
         "python": ("https://docs.python.org/3/", None),
         "sklearn": ("https://scikit-learn.org/stable/", None),
     }
+
+
+def _check_api_is_complete(app: Sphinx, env: BuildEnvironment) -> None:
+    for namespace in countclass.__all__:
+        module = getattr(countclass, namespace)
+        for name in module.__all__:
+            if callable(getattr(module, name)) and f"generated/{module.__name__}.{name}" not in env.found_docs:
+                logging.getLogger(__name__).warning("%s.%s has no page in the API.", namespace, name)
+
+
+def setup(app: Sphinx) -> None:
+    """Warn about any public name that the API leaves out."""
+    app.connect("env-check-consistency", _check_api_is_complete)

@@ -159,3 +159,16 @@ def test_help_does_not_import_the_numerical_stack(arguments):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "countclass" in done.stdout and "typer" in imported
     assert not imported & {"numpy", "pandas", "matplotlib"}
+
+
+def test_one_file_for_each_sample_gives_one_notice(run, cohort):
+    for name, counts in cohort[0].to_df().astype(int).iterrows():
+        Path(f"{name}.txt").write_text(counts.to_csv(sep="\t", header=False) + "__no_feature\t7\n")
+    files = " ".join(f"{name}.txt" for name in cohort[0].obs_names)
+    outcome = run(f"fit {files} -s sheet.csv -l sex -m poisson -o model.h5ad")
+    assert [line for line in outcome.err.splitlines() if "rows" in line] == [
+        "sample-0.txt and 23 more, each: 40 rows of genes, 1 column of counts; "
+        "left out the summary rows '__no_feature'."
+    ]
+    calls = pd.read_csv(io.StringIO(run("predict model.h5ad new.csv").out))
+    np.testing.assert_allclose(calls[["female", "male"]], expected(*cohort, method="poisson"), rtol=1e-9)

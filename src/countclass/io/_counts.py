@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -119,16 +120,26 @@ def read_counts(
 
     genes = {stem(str(gene)) for gene in _as_list(() if known_genes is None else known_genes)}
     hints = Hints(sheet, orientation, strand, genes, name_column, annotation_columns, count_columns)
-    tables = []
-    for path in paths:
-        with _naming(path):
-            tables.append(read_table(path, hints, decimal, encoding))
+    tables = _read_tables(paths, hints, decimal, encoding)
     counts, obs, var = tables[0] if len(tables) == 1 else _stack(tables, paths)
     given = list(obs.index)
     obs.index = pd.Index(_sample_names(given))
     _check_genes(var.index)
     with _own_duplicate_warning():
         return AnnData(counts, obs=_with_sheet(obs, sheet, given) if sheet else obs, var=var)
+
+
+def _read_tables(paths: list[Path], hints: Hints, decimal: str | None, encoding: str) -> list[Table]:
+    """Read the files, with one notice for all that were read in the same way."""
+    tables, alike = [], defaultdict(list)
+    for path in paths:
+        with _naming(path):
+            table, reading = read_table(path, hints, decimal, encoding)
+        tables.append(table)
+        alike[reading].append(path)
+    for reading, (first, *others) in alike.items():
+        log.info("%s%s: %s.", first, f" and {len(others):,} more, each" if others else "", reading)
+    return tables
 
 
 def _as_list(values: PathLike | Iterable) -> list:

@@ -9,7 +9,7 @@ import pandas as pd
 from countclass._annotated import some, warn
 from countclass.io import _vocabulary as words
 from countclass.io._cells import read_cells
-from countclass.io._layout import Hints, find_counts, find_names, has_samples_in_rows, log, with_header
+from countclass.io._layout import Hints, find_counts, find_names, has_samples_in_rows, with_header
 from countclass.io._numbers import is_whole, to_numbers, typed
 
 
@@ -21,8 +21,8 @@ class Table(NamedTuple):
     var: pd.DataFrame
 
 
-def read_table(path: Path, hints: Hints, decimal: str | None, encoding: str) -> Table:
-    """Read one file. A lone column of counts with no name of its own is named by the file's path."""
+def read_table(path: Path, hints: Hints, decimal: str | None, encoding: str) -> tuple[Table, str]:
+    """Read one file, and say how. A lone column of counts with no name of its own is named by the file's path."""
     cells = with_header(read_cells(path, encoding, as_text=False, decimal=decimal), hints)
     at = find_names(cells, hints)
     corner, names = cells.header[at], cells.columns[at].astype(str)
@@ -36,8 +36,7 @@ def read_table(path: Path, hints: Hints, decimal: str | None, encoding: str) -> 
     chosen = find_counts(cells._replace(header=header, columns=columns), samples_in_rows, hints)
 
     summary = np.isin(names, words.SUMMARY_ROWS)
-    if summary.any():
-        log.info("%s: left out the summary rows %s.", path, some(names[summary]))
+    left_out = f"; left out the summary rows {some(names[summary])}" if summary.any() else ""
     for end in (0, -1):
         if str(names[end]) in words.TOTAL:
             summary[end] = True
@@ -67,20 +66,17 @@ def read_table(path: Path, hints: Hints, decimal: str | None, encoding: str) -> 
     annotation = {
         title: typed(title, columns[i], decimal, cells.hints_at_comma) for title, i in zip(titles, others, strict=True)
     }
-    log.info(
-        "%s: %s rows of %s, %s columns of counts%s.",
-        path,
-        f"{len(names):,}",
-        "samples" if samples_in_rows else "genes",
-        f"{len(labels):,}",
-        f"; not counts: {some(titles, 20)}" if titles else "",
+    reading = (
+        f"{len(names):,} {'row' if len(names) == 1 else 'rows'} of {'samples' if samples_in_rows else 'genes'}, "
+        f"{len(labels):,} {'column' if len(labels) == 1 else 'columns'} of counts"
+        f"{f'; not counts: {some(titles, 20)}' if titles else ''}{left_out}"
     )
     if not samples_in_rows and all(name.endswith(".0") and name[:-2].isdecimal() for name in names):
         names = np.array([name[:-2] for name in names])  # numeric gene ids that passed through floats
     by_row, by_column = pd.DataFrame(annotation, index=names.tolist()), pd.DataFrame(index=labels)
     if samples_in_rows:
-        return Table(np.ascontiguousarray(counts.T), by_row, by_column)
-    return Table(counts, by_column, by_row)
+        return Table(np.ascontiguousarray(counts.T), by_row, by_column), reading
+    return Table(counts, by_column, by_row), reading
 
 
 def _is_total(matrix: np.ndarray) -> bool:

@@ -107,8 +107,8 @@ def held_out_samples(results: Results) -> Iterator[Block]:
     )
     order = np.lexsort((shown["Probability of its class"].fillna(0), right / tested))
     yield Text(
-        f"Cross-validation held out {len(rows):,} samples, and {method} missed {(right == 0).sum():,} of them every time. "
-        "Check the labels of any that are wrong with confidence."
+        f"Cross-validation held out {len(rows):,} samples, and {method} missed {(right == 0).sum():,} of them every "
+        "time. Check the labels of any that are wrong with confidence."
     )
     yield table(shown.iloc[order], "Held-out calls, worst first.")
 
