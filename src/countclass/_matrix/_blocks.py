@@ -75,10 +75,18 @@ def _destinations(columns: np.ndarray, n_source_columns: int) -> np.ndarray:
     return destination
 
 
+def _is_block_already(raw: Any, rows: np.ndarray, columns: np.ndarray) -> bool:
+    in_order = all((chosen == np.arange(len(chosen))).all() for chosen in (rows, columns))
+    return in_order and raw.nnz > 0 and raw.data.min() > 0 and raw.data.max() < np.inf and raw.has_canonical_format
+
+
 def to_block(raw: Any, rows: np.ndarray, columns: np.ndarray, first_row: int) -> Block:
     """Check and convert `rows` and `columns` (-1 for an empty one) of a slice that starts at `first_row`."""
     if sparse.issparse(raw):
         raw = raw.tocsr()
+        if raw.shape == (len(rows), len(columns)) and _is_block_already(raw, rows, columns):
+            parts = raw.data.astype(np.float64), raw.indices.astype(np.int32), raw.indptr.astype(np.int32)
+            return sparse.csr_array(parts, shape=raw.shape)
         parts = raw.data, raw.indices, raw.indptr
     else:
         raw = np.asarray(raw)

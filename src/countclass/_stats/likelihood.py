@@ -6,8 +6,8 @@ A count is an excess zero with probability p, and otherwise negative binomial wi
 import numpy as np
 from scipy.special import gammaln
 
-from countclass._matrix import Block, kernel, scalar
-from countclass._stats.fastmath import exp, log, log1p
+from countclass._matrix import Block
+from countclass._stats.likelihood_kernels import add_count_terms, sum_zero_terms
 
 #: Stands in for a dispersion of 0: log1p(φμ) / φ is then exactly μ, the Poisson limit.
 POISSON_DISPERSION = 1e-100
@@ -51,78 +51,6 @@ def log_constant(x: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
     return np.where(dispersion < 1e-7, dispersion * x * (x - 1) / 2, rising) - gammaln(x + 1)
 
 
-@scalar
-def _log_zero(mean: float, dispersion: float, odds: float) -> float:
-    """Return log P(0) − log(1 − p), for excess-zero odds above 0."""
-    return log(odds + exp(-log1p(dispersion * mean) / dispersion))
-
-
-@kernel
-def _sum_zero_terms(
-    size: np.ndarray, mean: np.ndarray, dispersion: np.ndarray, odds: np.ndarray, out: np.ndarray
-) -> None:
-    """Score all-zero samples of these sizes. Without `odds` there are no excess zeros."""
-    for row in range(len(size)):
-        for k in range(len(mean)):
-            class_mean, s, total = mean[k], size[row], 0.0
-            if len(odds):
-                for g in range(len(dispersion)):
-                    total += _log_zero(s * class_mean[g], dispersion[g], odds[g])
-            else:
-                for g in range(len(dispersion)):
-                    total -= log1p(dispersion[g] * s * class_mean[g]) / dispersion[g]
-            out[row, k] = total
-
-
-@kernel
-def _add_count_terms(
-    values: np.ndarray,
-    columns: np.ndarray,
-    starts: np.ndarray,
-    size: np.ndarray,
-    gene_of: np.ndarray,
-    inverse_mean: np.ndarray,
-    dispersion: np.ndarray,
-    odds: np.ndarray,
-    genes: np.ndarray,
-    scratch: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Swap the zero's term for the count's at each non-zero of a used gene. `genes` and `scratch` are work space."""
-    x, spread, shape, own_odds, inverse = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
-    for row in range(len(size)):
-        # Packing a row's used genes gives long loops that vectorise.
-        n, s = 0, size[row]
-        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            gene = gene_of[np.uint32(columns[entry])]
-            genes[np.uint64(n)], x[np.uint64(n)] = gene, values[entry]
-            n += gene >= 0
-        for j in range(n):
-            spread[j] = dispersion[genes[j]] * s
-        if len(odds):
-            for j in range(n):
-                shape[j], own_odds[j] = 1.0 / dispersion[genes[j]], odds[genes[j]]
-        for k in range(len(inverse_mean)):
-            of_class, total = inverse_mean[k], 0.0
-            for j in range(n):
-                inverse[j] = of_class[genes[j]]
-            for j in range(n):
-                total -= x[j] * log(inverse[j] + spread[j])
-            if len(odds):
-                for j in range(n):
-                    inverse[j] = log1p(spread[j] / inverse[j]) * shape[j]
-                    total -= inverse[j]
-                for j in range(n):
-                    inverse[j] = own_odds[j] + exp(-inverse[j])
-                # One logarithm serves four factors.
-                inverse[n] = inverse[n + 1] = inverse[n + 2] = 1.0
-                quarter = np.uint64((n + 3) // 4)
-                for i in range(quarter):
-                    half = inverse[i] * inverse[i + quarter]
-                    total -= log(half * inverse[i + quarter + quarter] * inverse[i + quarter + quarter + quarter])
-            out[row, k] += total
-
-
 class ClassLikelihood:
     """Scores samples under each class, up to a constant per sample, at a cost that follows their non-zeros.
 
@@ -153,7 +81,11 @@ class ClassLikelihood:
             return
         self._gene_of = np.full(n_columns, -1, np.int32)
         self._gene_of[genes] = np.arange(len(genes))
-        self._inverse_mean = 1 / self._mean
+        if self._inflated:
+            self._pairs = np.stack([self._mean, np.log(self._mean)], axis=2)
+        else:  # the last class fills an odd place
+            second = self._mean[np.minimum(np.arange(1, len(mean) + 1, 2), len(mean) - 1)]
+            self._pairs = 1 / np.stack([self._mean[::2], second], axis=2)
         self._dispersion = np.maximum(np.zeros(len(genes)) if dispersion is None else dispersion, POISSON_DISPERSION)
         self._odds = np.zeros(0) if zero_inflation is None else np.maximum(zero_inflation / (1 - zero_inflation), 1e-70)
         self._panels: dict[int, np.ndarray] = {}
@@ -163,14 +95,14 @@ class ClassLikelihood:
         if self._poisson:
             return counts @ self._log_mean - size[:, None] * self._mean.sum(axis=1)
         scores, room = self._zero_scores(size), len(self._dispersion) + 4
-        model = self._gene_of, self._inverse_mean, self._dispersion, self._odds
-        work = np.empty(room, np.uint32), np.empty((5, room))
-        _add_count_terms(counts.data, counts.indices, counts.indptr, size, *model, *work, scores)
+        model = self._gene_of, self._pairs, self._dispersion, self._odds
+        work = np.empty(room, np.uint32), np.empty((6, room))
+        add_count_terms(counts.data, counts.indices, counts.indptr, size, *model, *work, scores)
         return scores
 
     def _exact_zero_scores(self, size: np.ndarray) -> np.ndarray:
         scores = np.empty((len(size), len(self._mean)))
-        _sum_zero_terms(size, self._mean, self._dispersion, self._odds, scores)
+        sum_zero_terms(size, self._mean, self._dispersion, self._odds, np.empty(len(self._dispersion) + 3), scores)
         return scores
 
     def _zero_scores(self, size: np.ndarray) -> np.ndarray:

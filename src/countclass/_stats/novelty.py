@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import stdtrit
 
-from countclass._matrix import Block, kernel, row_sums, take_rows, with_values
+from countclass._matrix import Block, kernel, take_rows
 from countclass._stats.cohort import Cohort
 from countclass._stats.fastmath import log
 from countclass._stats.record import Record
@@ -31,19 +31,28 @@ def _sum_deviances(
     genes: np.ndarray,
     starts: np.ndarray,
     best: np.ndarray,
-    scale: np.ndarray,
     means: np.ndarray,
+    weight: np.ndarray,
+    class_depth: np.ndarray,
+    zero_cost: np.ndarray,
+    mean: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Sum half the negative binomial deviance, damped, of each row's non-zeros."""
+    """Write each row's damped half deviance less its non-zeros' `zero_cost`, and its total. `mean` is work space."""
     for row in range(len(best)):
         x, columns = values[starts[row] : starts[row + 1]], genes[starts[row] : starts[row + 1]]
-        class_means, s, total = means[best[row]], scale[row], 0.0
+        class_means, depth, count, spared, total = means[best[row]], 0.0, 0.0, 0.0, 0.0
         for j in range(len(x)):
-            mean = s * class_means[np.uint32(columns[j])]
-            deviance = x[j] * log(x[j] / mean) - (x[j] + _SHAPE) * log((x[j] + _SHAPE) / (mean + _SHAPE))
-            total += _DAMPING * log(1.0 + deviance / _DAMPING)
-        out[row] = total
+            mean[j] = class_means[np.uint32(columns[j])]
+            depth += x[j] * weight[np.uint32(columns[j])]
+            spared += zero_cost[np.uint32(columns[j])]
+            count += x[j]
+        scale = depth / class_depth[best[row]] + 1e-10
+        for j in range(len(x)):
+            expected = scale * mean[j]
+            deviance = x[j] * log(x[j] / expected) - (x[j] + _SHAPE) * log((x[j] + _SHAPE) / (expected + _SHAPE))
+            total += log(1.0 + deviance * (1 / _DAMPING))
+        out[0, row], out[1, row] = _DAMPING * total - spared, count
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,14 +107,12 @@ class Novelty(Record):
 
     def _misfit(self, counts: Block, present: np.ndarray, best: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each sample's log mean deviance from its class, and its log depth."""
-        weight = self.depth_weight * present
-        scale = np.maximum(counts @ weight / (self.means @ weight)[best], 1e-10)
-        deviance = np.empty(len(best))
-        _sum_deviances(counts.data, counts.indices, counts.indptr, best, scale, self.means, deviance)
-        if self.zero_cost.any():
-            deviance += self.zero_cost @ present - with_values(counts, np.ones(counts.nnz)) @ self.zero_cost
+        weight, sums = self.depth_weight * present, np.empty((2, len(best)))
+        model = self.means, weight, self.means @ weight, self.zero_cost
+        _sum_deviances(counts.data, counts.indices, counts.indptr, best, *model, np.empty(len(weight)), sums)
+        deviance, totals = sums[0] + self.zero_cost @ present, sums[1]
         misfit = np.maximum(deviance / np.maximum(np.diff(counts.indptr), 1), 1e-3)
-        return np.log(misfit), np.log(np.maximum(row_sums(counts) / (self.means @ present).mean(), 1e-10))
+        return np.log(misfit), np.log(np.maximum(totals / (self.means @ present.astype(float)).mean(), 1e-10))
 
     def is_unlike(self, counts: Block, present: np.ndarray, best: np.ndarray) -> np.ndarray:
         """Tell which samples, given as raw counts, are unlike the class that was `best` for them."""

@@ -5,13 +5,26 @@ from functools import cached_property
 
 import numpy as np
 
-from countclass._matrix import Block, with_values
+from countclass._matrix import Block, kernel
 from countclass._stats.likelihood import excess_probability
 from countclass._stats.record import Record
 
 # Log size factors at which the probabilities are tabulated. They are linear in between, and constant beyond.
 _KNOTS = np.linspace(-3.5, 2.1, 8)
 _ROUNDS = 5
+
+
+@kernel
+def _add_table_rows(columns: np.ndarray, starts: np.ndarray, table: np.ndarray, sums: np.ndarray) -> None:
+    """Sum the rows of a genes x knots table over each sample's non-zero genes."""
+    for row in range(len(sums)):
+        a = b = c = d = e = f = g = h = 0.0  # named, so that they stay in registers
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            gene = np.uint32(columns[entry])
+            a, b, c, d = a + table[gene, 0], b + table[gene, 1], c + table[gene, 2], d + table[gene, 3]
+            e, f, g, h = e + table[gene, 4], f + table[gene, 5], g + table[gene, 6], h + table[gene, 7]
+        for position, total in enumerate((a, b, c, d, e, f, g, h)):
+            sums[row, position] = total
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +43,10 @@ class ZeroLoss(Record):
 
     def _lost_share(self, counts: Block, weight: np.ndarray) -> np.ndarray:
         """Return the share of the genes' `weight` that sits on each sample's excess zeros, samples x knots."""
-        table = self._excess * (weight / weight.sum())[:, None]
-        return np.clip(table.sum(axis=0) - with_values(counts, np.ones(counts.nnz)) @ table, 0, 1)
+        share = weight / weight.sum()
+        seen = np.empty((counts.shape[0], len(_KNOTS)))
+        _add_table_rows(counts.indices, counts.indptr, self._excess * share[:, None], seen)
+        return np.clip(share @ self._excess - seen, 0, 1)
 
     def excess_share(self, counts: Block, size: np.ndarray) -> np.ndarray:
         """Return each sample's mean probability, over genes, of being an excess zero."""
