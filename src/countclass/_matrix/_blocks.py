@@ -85,8 +85,8 @@ def to_block(raw: Any, rows: np.ndarray, columns: np.ndarray, first_row: int) ->
     if sparse.issparse(raw):
         raw = raw.tocsr()
         if raw.shape == (len(rows), len(columns)) and _is_block_already(raw, rows, columns):
-            parts = raw.data.astype(np.float64), raw.indices.astype(np.int32), raw.indptr.astype(np.int32)
-            return sparse.csr_array(parts, shape=raw.shape)
+            copies = raw.data.astype(np.float64), raw.indices.astype(np.int32), raw.indptr.astype(np.int32)
+            return sparse.csr_array(copies, shape=raw.shape)
         parts = raw.data, raw.indices, raw.indptr
     else:
         raw = np.asarray(raw)

@@ -8,7 +8,7 @@ from countclass._stats.fastmath import exp, log, log1p
 
 @scalar
 def _sum_log_zero(surprise: np.ndarray, odds: np.ndarray, n: int) -> float:
-    """Return Σ log(odds + exp(−surprise)) over the first `n`. `surprise` is overwritten, and needs three spare places."""
+    """Return Σ log(odds + exp(−surprise)) over the first `n`. Overwrites `surprise`, which needs 3 spare places."""
     for j in range(n):
         surprise[j] = odds[j] + exp(-surprise[j])
     # One logarithm serves four factors.

@@ -37,7 +37,7 @@ class NamedModel:
     def fingerprint(self) -> int:
         """A checksum that ties predictions to the model that made them."""
         fitted = self.estimator.model_
-        parts = [fitted.genes.mean, fitted.log_prior, [fitted.temperature], fitted.rule.importance]
+        parts = [fitted.genes.mean, fitted.log_prior, np.array([fitted.temperature]), fitted.rule.importance]
         return zlib.crc32(np.concatenate(parts).astype("<f4").tobytes() + self.method.encode())
 
 
