@@ -4,14 +4,16 @@ import numpy as np
 
 from countclass._stats.cohort import Cohort
 from countclass._stats.count_model import fit_count_model
-from countclass._stats.dispersion import rising_terms
+from countclass._stats.dispersion import likelihood_curves, rising_terms
 from countclass._stats.glm._observations import Observations
 from countclass._stats.glm._solver import RIDGE, Solver, gene_chunks, solve_in_chunks
 from countclass._stats.trend import GRID, shrink_to_trend
+from countclass._stats.zeros import Zeros
 
 # At a maximum, the error in the log-likelihood is of the fourth order in the last step.
 _CURVE_TOLERANCE = 0.1
 _TEST_TOLERANCE = 0.01
+_RARE_SHARE = 0.03
 
 
 def _log_determinant(derivatives: np.ndarray, n_classes: int) -> np.ndarray:
@@ -46,10 +48,15 @@ def dispersion_given_design(cohort: Cohort) -> np.ndarray:
         assert dispersion is not None
         return dispersion
     totals = cohort.class_totals.sum(axis=0)
-    seen = np.flatnonzero(totals)
+    # Most genes of single cells are this rare, and what covariates do to their dispersion cannot be measured.
+    is_rare = np.bincount(cohort.counts.indices, minlength=cohort.n_genes) < _RARE_SHARE * cohort.n_samples
+    common, rare = np.flatnonzero(~is_rare), np.flatnonzero(is_rare & (totals > 0))
     curves = rising_terms(cohort.counts.indices, cohort.counts.data, cohort.n_genes)
-    for genes, chunk in gene_chunks(Observations.of_cohort(cohort, seen)):
-        curves[seen[genes]] += _adjusted_curves(chunk)
+    if len(rare):
+        unadjusted = cohort.take_genes(rare)
+        curves[rare] = likelihood_curves(unadjusted, Zeros.of(unadjusted), cox_reid=True)
+    for genes, chunk in gene_chunks(Observations.of_cohort(cohort, common)) if len(common) else ():
+        curves[common[genes]] += _adjusted_curves(chunk)
     indicators = cohort.labels[:, None] == np.arange(cohort.n_classes)
     rank = np.linalg.matrix_rank(np.column_stack([indicators, cohort.design]))
     return shrink_to_trend(curves, totals, cohort.n_samples - int(rank))[0]
