@@ -37,6 +37,7 @@ SEX = f"{FIT} -s sheet.csv -l sex"
         (f"{SEX} -m nb --param copy=true", "--param takes one of calibrate, dispersion"),
         (f"{SEX} -m nb --covariates age", "nb cannot adjust for covariates"),
         (f"{SEX} -m nb --cv leave_one_group_out", "--cv 'leave_one_group_out' needs a --group."),
+        (f"{SEX} -m nb --cv five", "'leave_one_out' or 'leave_one_group_out'; got 'five'."),
         (f"{SEX} -m svm", "Pass --include-samples if"),
         (f"{SEX} --layer .raw", "counts.csv has no .raw."),
         ("predict counts.csv new.csv", "counts.csv is truncated, damaged or not an h5ad file"),

@@ -53,7 +53,7 @@ _RULES = [
     (r"column of \.var", "column of the genes' annotation"),
     (r"Sum them, with scanpy.*make_unique\(\)\.", "Sum or rename them, or take other names with --name-column."),
     (r', or mark it as classes with \.astype\("category"\)', ", or write the classes as words"),
-    (r"a scikit-learn splitter, or a list of \(train, test\) positions; ", ""),
+    (r", ('\w+'), a scikit-learn splitter, or a list of \(train, test\) positions", r" or \1"),
     (r", or an instance of a scikit-learn classifier", ""),
     (r"cc\.tl\.predict", "countclass predict"),
     (rf"(?:(?<=Error: )|(?<=\. ))(?:obs|var)\[({_QUOTED})\]", r"The column \1"),

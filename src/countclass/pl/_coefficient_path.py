@@ -6,7 +6,7 @@ from matplotlib.lines import Line2D
 from countclass._annotated import find_model
 from countclass.models import SparseNBGLM
 from countclass.models._base import require_count
-from countclass.pl._style import GUIDE, axes, class_colors, legend_beside, plain
+from countclass.pl._style import GUIDE, axes, class_colors, legend_beside, legend_height, plain
 
 _LABEL_GAP = 0.045
 _MOST_LABELS = 20
@@ -61,10 +61,10 @@ def coefficient_path(adata: AnnData, *, n_genes: int = 15, key: str | None = Non
     curves = deviations[:, farthest, genes] / np.log(2)
     colors = class_colors(adata, model.label_key, estimator.classes_)
 
-    ax = axes(ax, (7.5, 4.5))
+    handles = [Line2D([], [], color=colors[k], label=plain(estimator.classes_[k], 20)) for k in np.unique(farthest)]
+    ax = axes(ax, (7.5, max(4.5, legend_height(str(handle.get_label()) for handle in handles))))
     for curve, label in zip(curves.T, farthest, strict=True):
         ax.plot(penalties, curve, color=colors[label], linewidth=1.2)
-    handles = [Line2D([], [], color=colors[k], label=plain(estimator.classes_[k], 20)) for k in np.unique(farthest)]
     if estimator.class_penalty_ > 0:
         label = f"fitted: {path.n_selected[path.penalties == estimator.class_penalty_][0]:,} genes"
         handles.append(ax.axvline(estimator.class_penalty_, color=GUIDE, linestyle="--", linewidth=1, label=label))

@@ -7,7 +7,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from countclass._annotated import DEFAULT_KEY, Slots, column, frame
-from countclass.pl._style import GUIDE, MUTED, axes, class_colors, legend_beside, plain
+from countclass.pl._style import GUIDE, MUTED, axes, class_colors, legend_beside, legend_height, plain
 
 _LINKAGES = ("complete", "average", "single")
 _MAX_NAMES = 80
@@ -50,7 +50,8 @@ def dendrogram(
     merges = hierarchy.linkage(squareform(np.asarray(adata.obsp[slot]), checks=False), linkage)
     order = hierarchy.leaves_list(merges)
 
-    ax = axes(ax, (float(np.clip(2.5 + 0.12 * n, 5.5, 12)), 4.5))
+    legend = [] if labels is None or len(labels.categories) > _MAX_LEGEND_ENTRIES else labels.categories
+    ax = axes(ax, (float(np.clip(2.5 + 0.12 * n, 5.5, 12)), max(4.5, legend_height(map(plain, legend)))))
     ax.add_collection(LineCollection(_brackets(merges, order), colors=GUIDE, linewidths=1 if n <= 200 else 0.4))
     top = merges[-1, 2] or 1.0
     ax.set(xlim=(-1, n), ylim=(-0.04 * top, 1.03 * top), ylabel=f"Poisson distance, {linkage} linkage", xticks=[])

@@ -1,7 +1,7 @@
 """What all plots share: axes, class colours, and users' names as plain text."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import matplotlib as mpl
@@ -48,6 +48,11 @@ def distinct_colors(number: int) -> list[Any]:
         return list(mpl.colormaps["turbo"](np.linspace(0, 1, number)))
     paired = mpl.colormaps["tab20"](np.arange(20))
     return [*paired[::2], *paired[1::2]][:number]
+
+
+def legend_height(labels: Iterable[str]) -> float:
+    """Return the inches that a figure needs for a legend with these labels."""
+    return 1 + sum(0.08 + 0.15 * len(label.splitlines()) for label in labels)
 
 
 def legend_beside(ax: Axes, **options: Any) -> None:
