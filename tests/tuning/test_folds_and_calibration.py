@@ -45,7 +45,8 @@ def test_the_slope_minimises_the_smoothed_cross_entropy(seed, signal, scale):
     labels, log_prior = np.repeat(np.arange(3), sizes), np.log(sizes / 50)
     own = np.eye(3)[labels]
     scores = rng.normal(size=(50, 3)) + signal * own
-    targets = (own * (sizes + 1)[labels, None] + (1 - own) / 2) / (sizes + 2)[labels, None]
+    rival = np.eye(3)[(scores - 1e9 * own).argmax(axis=1)]
+    targets = (own * (sizes + 1)[labels, None] + rival) / (sizes + 2)[labels, None]
 
     def loss(slope):
         return -(targets * log_softmax(slope * scores + log_prior, axis=1)).sum()

@@ -26,13 +26,14 @@ def calibrate_blend(held_out: OutOfFold, factors: np.ndarray) -> tuple[float, np
     """
     scores = np.tensordot(factors, held_out.scores, 1)
     scores -= scores.mean(axis=1, keepdims=True)
+    targets = held_out.targets(scores)
     weights = held_out.weights[:, None] * min(held_out.class_sizes.sum(), len(held_out.labels))
 
     def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         slope, offsets = parameters[0], parameters[1:]
         log_probabilities = log_softmax(slope * scores + offsets + held_out.log_prior)
-        residuals = weights * (np.exp(log_probabilities) - held_out.targets)
-        value = -(weights * held_out.targets * log_probabilities).sum() + offsets @ offsets / _OFFSET_SCALE**2 / 2
+        residuals = weights * (np.exp(log_probabilities) - targets)
+        value = -(weights * targets * log_probabilities).sum() + offsets @ offsets / _OFFSET_SCALE**2 / 2
         return value, np.append((residuals * scores).sum(), residuals.sum(axis=0) + offsets / _OFFSET_SCALE**2)
 
     n_classes = scores.shape[1]

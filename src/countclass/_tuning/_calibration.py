@@ -34,12 +34,16 @@ class OutOfFold:
         weights = np.exp(self.log_prior) / np.maximum(np.bincount(self.labels, minlength=len(self.log_prior)), 1)
         return weights[self.labels] / weights[self.labels].sum()
 
-    @cached_property
-    def targets(self) -> np.ndarray:
-        """Labels smoothed by the rule of succession (Platt 1999), so that few samples cannot claim certainty."""
-        doubt = (1 / (self.class_sizes + 2))[self.labels, None]
-        is_own = self.labels[:, None] == np.arange(len(self.class_sizes))
-        return np.where(is_own, 1 - doubt, doubt / (len(self.class_sizes) - 1))
+    def targets(self, scores: np.ndarray) -> np.ndarray:
+        """Return labels smoothed by the rule of succession (Platt 1999), so that few samples cannot claim certainty.
+
+        The doubt goes to the best-scoring other class. Spread over classes that are plainly wrong, it would flatten
+        every probability.
+        """
+        doubt, classes = (1 / (self.class_sizes + 2))[self.labels, None], np.arange(len(self.class_sizes))
+        is_own = self.labels[:, None] == classes
+        rival = np.where(is_own, -np.inf, scores).argmax(axis=-1)
+        return is_own * (1 - doubt) + (rival[..., None] == classes) * doubt
 
     def log_probabilities(self, slopes: np.ndarray) -> np.ndarray:
         """Return calibrated log probabilities, shaped like the scores."""
@@ -62,7 +66,7 @@ def fit_slopes(held_out: OutOfFold) -> np.ndarray:
     spread = np.sqrt((scores**2).mean(axis=0) @ held_out.weights)
     spread[spread < 1e-100] = 1
     scores /= spread[:, None]
-    wanted = (scores * held_out.targets.T[:, None]).sum(axis=0) @ held_out.weights
+    wanted = (scores * held_out.targets(held_out.scores).transpose(2, 0, 1)).sum(axis=0) @ held_out.weights
     low, high = (np.full(len(spread), bound) for bound in _SLOPE_RANGE)
     slopes, active = np.ones(len(spread)), np.arange(len(spread))
     # The loss is convex in the slope: Newton steps, with bisection where one leaves the bracket.
