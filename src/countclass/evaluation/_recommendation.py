@@ -32,7 +32,7 @@ _MODELS = {
     "zip": "models excess zeros, and needs no dispersion for each gene",
     "zinb": "models both overdispersion and excess zeros",
 }
-_LIMITS = {
+_LIMITS: dict[str, tuple[Any, float, float, str]] = {
     "n_samples": (Integral, 2, 10**12, "a whole number from 2 to 10¹²"),
     "dispersion": (Real, 0, 10**6, "a number from 0 (Poisson) to 10⁶, where variance = μ + dispersion · μ²"),
     "excess_zeros": (Real, 0, 1, "a share from 0 to 1, not a percentage"),
@@ -133,7 +133,7 @@ def _forest_reason(expected: np.ndarray) -> str:
     close = [COUNT_METHODS[other] for other in rest if expected[other] < CLOSE_CALL]
     worse = [f"{expected[other]:.3f} with {COUNT_METHODS[other]}" for other in rest if expected[other] >= CLOSE_CALL]
     return (
-        f"The learned forest chooses {COUNT_METHODS[best]}, which had the lowest error on similar simulated cohorts."
+        f"The learned forest chooses {COUNT_METHODS[best]}, which did best on similar simulated cohorts."
         + (f" It is a close call with {_listed(close)} (within {CLOSE_CALL})." if close else "")
         + (f" The error was higher by {_listed(worse)}." if worse else "")
     )

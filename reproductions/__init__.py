@@ -1,0 +1,1 @@
+"""The studies of three papers, run again through countclass's public API."""
