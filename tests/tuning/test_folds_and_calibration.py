@@ -46,7 +46,7 @@ def test_the_slope_minimises_the_smoothed_cross_entropy(seed, signal, scale):
     own = np.eye(3)[labels]
     scores = rng.normal(size=(50, 3)) + signal * own
     rival = np.eye(3)[(scores - 1e9 * own).argmax(axis=1)]
-    targets = (own * (sizes + 1)[labels, None] + rival) / (sizes + 2)[labels, None]
+    targets = (own * (sizes + 0.5)[labels, None] + rival / 2) / (sizes + 1)[labels, None]
 
     def loss(slope):
         return -(targets * log_softmax(slope * scores + log_prior, axis=1)).sum()

@@ -35,12 +35,12 @@ class OutOfFold:
         return weights[self.labels] / weights[self.labels].sum()
 
     def targets(self, scores: np.ndarray) -> np.ndarray:
-        """Return labels smoothed by the rule of succession (Platt 1999), so that few samples cannot claim certainty.
+        """Return labels smoothed as by Platt (1999), under Jeffreys' prior, so that few samples claim no certainty.
 
         The doubt goes to the best-scoring other class. Spread over classes that are plainly wrong, it would flatten
         every probability.
         """
-        doubt, classes = (1 / (self.class_sizes + 2))[self.labels, None], np.arange(len(self.class_sizes))
+        doubt, classes = (0.5 / (self.class_sizes + 1))[self.labels, None], np.arange(len(self.class_sizes))
         is_own = self.labels[:, None] == classes
         rival = np.where(is_own, -np.inf, scores).argmax(axis=-1)
         return is_own * (1 - doubt) + (rival[..., None] == classes) * doubt
