@@ -194,6 +194,7 @@ def test_awkward_genes_give_finite_scores(method):
     train.X[train.obs["label"] == "a", 2] = 0
     assert np.isfinite(cc.get.estimator(fit(train, method)).discriminant(test.X)).all()
     assert np.isfinite(train.varm["countclass_log_fold_change"]).all()
+    assert not fit(train, method, n_genes=None).var["countclass_selected"].iloc[0]
 
 
 @pytest.mark.parametrize("sizes", [(2, 2), (2, 20), (3, 3, 12), (95, 5)])

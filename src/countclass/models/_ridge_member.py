@@ -105,7 +105,8 @@ class RidgeMember:
         if self.screening != "between_within":  # which the features' own statistic is, on their scale
             statistic = screening_statistic(cohort, self.screening)
         # Ties, as among the many genes seen once, are broken by content rather than by column order.
-        return features.take(np.lexsort((-features.centre, -statistic))[:number])
+        ranked = np.lexsort((-features.centre, -statistic))
+        return features.take(ranked[cohort.class_totals.any(axis=0)[ranked]][:number])
 
     def allowed(self, cohort: Cohort) -> np.ndarray:
         """Return the genes that any member may use, so that a blend keeps to a given number of genes."""
