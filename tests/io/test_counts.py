@@ -269,3 +269,15 @@ def test_h5ad_and_10x(tmp_path):
     (tmp_path / "genes.tsv").write_text("E1\tMYC\nE2\tTP53\nE3\tACTB\n")
     (tmp_path / "barcodes.tsv").write_text("AAC-1\nAAG-1\n")
     assert read_counts(tmp_path).X.toarray().tolist() == COUNTS
+
+
+def test_unfamiliar_annotation_among_the_samples_is_pointed_out(write):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.poisson(rng.lognormal(3, 2, (200, 1)), (200, 3)), columns=["a", "b", "c"]).rename(
+        "g{}".format
+    )
+    assert read_counts(write(table.to_csv())).n_obs == 3
+    table.insert(0, "bp", rng.integers(300, 9000, 200))
+    with pytest.warns(UserWarning, match="'bp' were read as samples"):
+        read_counts(write(table.to_csv()))
+    assert read_counts(write(table.to_csv()), annotation_columns=["bp"]).n_obs == 3

@@ -57,6 +57,12 @@ def read_table(path: Path, hints: Hints, decimal: str | None, encoding: str) -> 
     for matrix, ends in ((counts, labels), (counts.T, names)):
         if len(ends) > 3 and matrix.shape[1] > 1 and _is_total(matrix[:, :200]):
             warn(f"{path}: {some(ends[-1:])} is the sum of the others, but was read as counts. Remove it if a total.")
+    is_guessed = not samples_in_rows and not hints.sheet and hints.count_columns is None
+    if is_guessed and len(odd := _unlike_the_rest(counts)):
+        warn(
+            f"{path}: the columns {some(np.array(labels)[odd])} were read as samples, but do not rise and fall with "
+            "the others. If they are annotation, list them in annotation_columns."
+        )
 
     others = sorted(set(range(len(header))) - set(chosen))
     titles = [
@@ -81,6 +87,18 @@ def read_table(path: Path, hints: Hints, decimal: str | None, encoding: str) -> 
 
 def _is_total(matrix: np.ndarray) -> bool:
     return matrix[-1].any() and np.allclose(matrix[:-1].sum(axis=0), matrix[-1])
+
+
+def _unlike_the_rest(counts: np.ndarray) -> np.ndarray:
+    """Return the rows that hardly correlate with the others where most do, as gene lengths would among samples."""
+    logs = np.log1p(counts[:, :: counts.shape[1] // 2000 + 1], dtype=float)
+    if logs.shape[0] < 3 or logs.shape[1] < 50:
+        return np.zeros(0, int)
+    logs -= logs.mean(axis=1, keepdims=True)
+    rest = logs.sum(axis=0) - logs
+    scale = np.linalg.norm(logs, axis=1) * np.linalg.norm(rest, axis=1)
+    correlation = np.divide((logs * rest).sum(axis=1), scale, out=np.ones(len(logs)), where=scale > 0)
+    return np.flatnonzero(correlation < np.median(correlation) - 0.4)
 
 
 def _numbers(columns: list[np.ndarray], labels: list[str], names: np.ndarray, decimal: str | None) -> np.ndarray:
