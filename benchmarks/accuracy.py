@@ -12,6 +12,7 @@ import countclass as cc
 from benchmarks.measure import print_table
 
 _TEST_SAMPLES = 400
+_BLENDS = ["auto", "correlated"]
 _COUNT_METHODS = ["poisson", "nb", "zip", "zinb", "nb_glm"]
 #: Design, training samples, repeats and options.
 SETTINGS: list[tuple[str, int, int, dict[str, Any]]] = [
@@ -19,6 +20,8 @@ SETTINGS: list[tuple[str, int, int, dict[str, Any]]] = [
     ("zinb", 50, 40, {"dispersion": 0.2, "zero_inflation": 0}),
     ("zinb", 50, 40, {"dispersion": 0, "zero_inflation": 0.3}),
     ("zinb", 8, 40, {"dispersion": 0, "zero_inflation": 0.3}),
+    ("zinb", 8, 40, {"dispersion": 0, "zero_inflation": 0.1}),
+    ("zinb", 8, 40, {"dispersion": 0.5, "zero_inflation": 0}),
     ("zinb", 16, 40, {"dispersion": 0.2, "zero_inflation": 0.1, "de_rate": 0.4}),
     ("zinb", 75, 40, {"dispersion": 0.2, "zero_inflation": 0.1, "n_classes": 3}),
     ("zinb", 100, 40, {"dispersion": 0.5, "zero_inflation": 0.3, "de_rate": 0.4}),
@@ -32,8 +35,8 @@ SETTINGS: list[tuple[str, int, int, dict[str, Any]]] = [
 
 def _error(adata: AnnData, n_train: int, method: str, **options: Any) -> float:
     train, test = adata[:n_train].copy(), adata[n_train:].copy()
-    covariates = ["sex", "age"] if "age" in adata.obs and method in ("auto", "nb_glm") else None
-    cc.tl.fit(train, method=method, covariates=covariates, **options)
+    covariates = ["sex", "age"] if "age" in adata.obs and cc.models.METHODS[method].adjusts_for_covariates else None
+    cc.tl.fit(train, method=method, covariates=covariates, n_jobs=1, **options)
     cc.tl.predict(test, train)
     return float(np.mean(test.obs["countclass_label"] != test.obs["label"]))
 
@@ -45,14 +48,24 @@ def _simulations() -> Iterator[list[Any]]:
             for repeat in range(repeats)
         ]
         rivals = _COUNT_METHODS + ["svm", "rf"] * (design == "transform")
-        errors = {name: np.mean([_error(adata, n_train, name) for adata in cohorts]) for name in ["auto", *rivals]}
+        errors = {name: np.mean([_error(adata, n_train, name) for adata in cohorts]) for name in [*_BLENDS, *rivals]}
         published = {"zero_model": "published", "normalization": "total", "n_genes": None, "shrinkage": 0.0}
         as_published = np.nan
         if options.get("zero_inflation"):
             as_published = np.mean([_error(adata, n_train, "zinb", dispersion="mle", **published) for adata in cohorts])
         best = min(rivals, key=errors.__getitem__)
         setting = ", ".join(f"{name} {value}" for name, value in options.items())
-        yield [design, n_train, setting, errors["auto"], f"`{best}`", errors[best], errors["zinb"], as_published]
+        yield [
+            design,
+            n_train,
+            setting,
+            errors["auto"],
+            errors["correlated"],
+            f"`{best}`",
+            errors[best],
+            errors["zinb"],
+            as_published,
+        ]
 
 
 def _unseen_types() -> Iterator[list[Any]]:
@@ -69,5 +82,6 @@ def run(folder: Path, options: Namespace) -> None:
     """Print the tables."""
     print_table(["left out", "flagged of that type", "flagged of the others"], _unseen_types())
     print_table(
-        ["design", "n", "setting", "`auto`", "best other", "its error", "`zinb`", "published ZINB"], _simulations()
+        ["design", "n", "setting", "`auto`", "`correlated`", "best other", "its error", "`zinb`", "published ZINB"],
+        _simulations(),
     )

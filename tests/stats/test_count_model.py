@@ -9,6 +9,7 @@ from cohorts import draw_counts
 from countclass._matrix import CountSource
 from countclass._stats.cohort import Cohort
 from countclass._stats.count_model import fit_count_model
+from countclass._stats.dependence import gene_dependence
 from countclass._stats.fold_changes import posterior_means
 from countclass._stats.screening import screening_statistic
 
@@ -73,3 +74,22 @@ def test_between_within_is_the_analysis_of_variance_of_log_counts():
     logs = pd.DataFrame(np.log1p(cohort.counts.toarray() / cohort.size[:, None]))
     expected = stats.f_oneway(*(group for _, group in logs.groupby(cohort.labels))).statistic / 28
     np.testing.assert_allclose(screening_statistic(cohort, "between_within"), expected, rtol=1e-6)
+
+
+def test_a_silent_class_is_doubted_only_where_excess_zeros_could_explain_it():
+    def silent_fold_change(n, zeros):
+        cohort = simulate(0, zeros, n=n)[0]
+        counts = cohort.counts.toarray()
+        counts[:, 0] = 40 * cohort.labels
+        model = fit_count_model(Cohort.of(CountSource(counts).load(), cohort.size, cohort.labels), None, inflated=True)
+        return model.fold_changes()[0][0, 0]
+
+    assert silent_fold_change(6, 0.4) > 0.5
+    assert max(silent_fold_change(6, 0), silent_fold_change(40, 0.4)) < 0.03
+
+
+def test_dependence_counts_the_copies_of_a_gene():
+    cohort = simulate(0.2, 0, n=60, n_genes=100, changed=50)[0]
+    assert gene_dependence(cohort) < 1.15
+    copies = CountSource(np.tile(cohort.counts.toarray(), 4)).load()
+    assert gene_dependence(Cohort.of(copies, cohort.size, cohort.labels)) == pytest.approx(4, rel=0.15)

@@ -137,4 +137,16 @@ class _Mixture:
             own = np.where(self.informative, (excess + _PRIOR_SAMPLES * typical) / (n + _PRIOR_SAMPLES), typical)
             model = replace(model, zero_inflation=np.clip(own, *_ZERO_INFLATION_RANGE))
         model, excess = self._expect(model, self.zeros, self.zeros.cell)
-        return model, replace(self.zeros, number=self.zeros.number - excess)
+        return self._doubting_silence(model), replace(self.zeros, number=self.zeros.number - excess)
+
+    def _doubting_silence(self, model: CountModel) -> CountModel:
+        """Allow that a small class without any count of a gene only had excess zeros, which EM cannot find.
+
+        Such a class gets the exposure at which its fold change is the posterior mean of "dropped" (1) and "off".
+        """
+        assert model.zero_inflation is not None
+        silent = model.totals == 0
+        mean = model.totals.sum(axis=0) / np.maximum((model.exposure * ~silent).sum(axis=0), 1e-300)
+        off, dropped = 1 / (1 + mean * model.exposure), model.zero_inflation**self.plain.number
+        kept = off**2 / (dropped + off**2)
+        return replace(model, exposure=model.exposure * np.where(silent, np.maximum(kept, 1e-9), 1))

@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 
 from countclass._tuning._calibration import OutOfFold, log_softmax
 
-# Weights fall as exp(−samples × log loss), as in Bayesian averaging. The cap keeps near-equals in the blend.
+# Weights are posterior probabilities, flattened beyond this many samples to keep near-equals in the blend.
 _MOST_SAMPLES = 40
 _SMALLEST_WEIGHT = 0.02
 _OFFSET_SCALE = 0.5
@@ -13,7 +13,7 @@ _OFFSET_SCALE = 0.5
 
 def blend_weights(log_loss: np.ndarray, prior: np.ndarray, n_samples: int) -> np.ndarray:
     """Return weights that sum to 1, and are 0 for settings that would hardly count."""
-    weights = np.exp(log_softmax(np.log(prior) - min(n_samples, _MOST_SAMPLES) * log_loss))
+    weights = np.exp(log_softmax(min(1, _MOST_SAMPLES / n_samples) * (np.log(prior) - n_samples * log_loss)))
     weights[weights < min(_SMALLEST_WEIGHT, weights.max() / 2)] = 0
     return weights / weights.sum()
 
@@ -22,10 +22,11 @@ def calibrate_blend(held_out: OutOfFold, factors: np.ndarray) -> tuple[float, np
     """Return a slope and class offsets for the sum of the settings' scores times `factors`.
 
     A rare class's mean is noisy, which lowers its scores for every new sample. The offsets undo that; a normal prior
-    keeps them small where few samples speak for them.
+    keeps them small where few samples speak for them, and near 0 in a tiny cohort, where one odd sample would set them.
     """
     scores = np.tensordot(factors, held_out.scores, 1)
     scores -= scores.mean(axis=1, keepdims=True)
+    variance = (_OFFSET_SCALE * min(1, held_out.class_sizes.sum() / _MOST_SAMPLES) ** 2) ** 2
     targets = held_out.targets(scores)
     weights = held_out.weights[:, None] * min(held_out.class_sizes.sum(), len(held_out.labels))
 
@@ -33,8 +34,8 @@ def calibrate_blend(held_out: OutOfFold, factors: np.ndarray) -> tuple[float, np
         slope, offsets = parameters[0], parameters[1:]
         log_probabilities = log_softmax(slope * scores + offsets + held_out.log_prior)
         residuals = weights * (np.exp(log_probabilities) - targets)
-        value = -(weights * targets * log_probabilities).sum() + offsets @ offsets / _OFFSET_SCALE**2 / 2
-        return value, np.append((residuals * scores).sum(), residuals.sum(axis=0) + offsets / _OFFSET_SCALE**2)
+        value = -(weights * targets * log_probabilities).sum() + offsets @ offsets / variance / 2
+        return value, np.append((residuals * scores).sum(), residuals.sum(axis=0) + offsets / variance)
 
     n_classes = scores.shape[1]
     bounds = [(0.1, 10), *[(None, None)] * n_classes]

@@ -26,7 +26,7 @@ class Member(Protocol):
     name: ClassVar[str]
 
     def settings(self, cohort: Cohort) -> list[Setting]: ...
-    def prior(self, slopes: np.ndarray) -> np.ndarray: ...
+    def prior(self, cohort: Cohort) -> float: ...
     def trial(self, train: Cohort, test: Batch, settings: list[Setting]) -> Trial: ...
 
 
@@ -103,8 +103,10 @@ class CorrelatedClassifier(CountEstimator):
 
     def _choose(self, cohort: Cohort, settings: list[Setting], held_out: OutOfFold) -> tuple[Tuning, float]:
         tuning = Tuning.pick_best(settings, held_out)
-        members = self._members(cohort)
-        prior = np.concatenate([member.prior(tuning.slopes[_of_member(settings, member.name)]) for member in members])
+        prior = np.zeros(len(settings))
+        for member in self._members(cohort):
+            own = _of_member(settings, member.name)
+            prior[own] = member.prior(cohort) / own.sum()
         loss = tuning.log_loss.copy()
         if (own := _of_member(settings, RegressionMember.name)).any():
             # Each regression is a fit of its own, so the best one stands in for all, with their summed weight.

@@ -8,6 +8,7 @@ import numpy as np
 
 from countclass._stats.cohort import Batch, Cohort
 from countclass._stats.count_model import CountModel, fit_count_model
+from countclass._stats.dependence import gene_dependence
 from countclass._stats.fold_changes import posterior_means
 from countclass._tuning import Setting, Trial, Tuning
 from countclass.models._count_rule import CountRule
@@ -16,8 +17,8 @@ from countclass.models._fitted import Fit
 from countclass.models._glm import SparseNBGLM
 from countclass.models._population import Population
 
-# A true likelihood needs little tempering. At this temperature it starts level with the correlated member.
-_LEVEL_TEMPERATURE = 10
+# A likelihood of independent genes starts far ahead where they are so, and level at this dependence.
+_LEVEL_DEPENDENCE = 3
 _KEPT_IMPORTANCE = 0.99
 
 
@@ -25,8 +26,8 @@ def _zero_inflated_model(cohort: Cohort) -> CountModel:
     return fit_count_model(cohort, "empirical_bayes", inflated=True)
 
 
-def _likelihood_prior(slopes: np.ndarray) -> np.ndarray:
-    return np.clip(_LEVEL_TEMPERATURE * slopes, 1e-100, _LEVEL_TEMPERATURE) ** 2 / len(slopes)
+def _likelihood_prior(cohort: Cohort) -> float:
+    return (_LEVEL_DEPENDENCE / gene_dependence(cohort)) ** 6
 
 
 @dataclass(frozen=True)

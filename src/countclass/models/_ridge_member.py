@@ -96,9 +96,9 @@ class RidgeMember:
         check_dense_size(n, sizes[-1], 'Use n_genes="auto" or a smaller number.')
         return [{"n_genes": size, "ridge": ridge} for size in sizes for ridge in _RIDGES]
 
-    def prior(self, slopes: np.ndarray) -> np.ndarray:
-        """Return each setting's weight before its log loss is seen."""
-        return np.full(len(slopes), 1 / len(slopes))
+    def prior(self, cohort: Cohort) -> float:
+        """Return the weight that the settings share before any log loss is seen."""
+        return 1.0
 
     def _features(self, cohort: Cohort, number: int) -> StableFeatures:
         features, statistic = StableFeatures.fit(cohort)
