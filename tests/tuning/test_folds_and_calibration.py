@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
+from scipy.special import log_softmax, logsumexp
 
 from cohorts import draw_counts
 from countclass._tuning import OutOfFold, assign_folds, fit_slopes, stratified_subsample
@@ -45,11 +45,11 @@ def test_the_slope_minimises_the_smoothed_cross_entropy(seed, signal, scale):
     labels, log_prior = np.repeat(np.arange(3), sizes), np.log(sizes / 50)
     own = np.eye(3)[labels]
     scores = rng.normal(size=(50, 3)) + signal * own
-    rival = np.eye(3)[(scores - 1e9 * own).argmax(axis=1)]
-    targets = (own * (sizes + 0.5)[labels, None] + rival / 2) / (sizes + 1)[labels, None]
+    doubt = 0.5 / (sizes + 1)[labels]
 
     def loss(slope):
-        return -(targets * log_softmax(slope * scores + log_prior, axis=1)).sum()
+        logs = log_softmax(slope * scores + log_prior, axis=1)
+        return -((1 - doubt) * logs[own > 0] + doubt * logsumexp(logs, b=1 - own, axis=1)).sum()
 
     slope = fit_slopes(OutOfFold(scale * scores[None], labels, sizes, log_prior, None))[0] * scale
     assert loss(slope) == pytest.approx(minimize_scalar(loss, bounds=(1e-3, 50), options={"xatol": 1e-9}).fun, abs=1e-2)

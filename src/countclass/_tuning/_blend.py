@@ -27,14 +27,18 @@ def calibrate_blend(held_out: OutOfFold, factors: np.ndarray) -> tuple[float, np
     scores = np.tensordot(factors, held_out.scores, 1)
     scores -= scores.mean(axis=1, keepdims=True)
     variance = (_OFFSET_SCALE * min(1, held_out.class_sizes.sum() / _MOST_SAMPLES) ** 2) ** 2
-    targets = held_out.targets(scores)
+    is_own, doubt = held_out.is_own, held_out.doubt[:, None]
     weights = held_out.weights[:, None] * min(held_out.class_sizes.sum(), len(held_out.labels))
 
     def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         slope, offsets = parameters[0], parameters[1:]
         log_probabilities = log_softmax(slope * scores + offsets + held_out.log_prior)
+        log_rivals = log_softmax(log_probabilities - 1e300 * is_own)
+        targets = np.where(is_own, 1 - doubt, doubt * np.exp(log_rivals))
         residuals = weights * (np.exp(log_probabilities) - targets)
-        value = -(weights * targets * log_probabilities).sum() + offsets @ offsets / variance / 2
+        # For every other class, the difference is log(1 − p) of the own class.
+        terms = log_probabilities - np.where(is_own, 0, log_rivals)
+        value = -(weights * targets * terms).sum() + offsets @ offsets / variance / 2
         return value, np.append((residuals * scores).sum(), residuals.sum(axis=0) + offsets / variance)
 
     n_classes = scores.shape[1]

@@ -7,6 +7,7 @@ import numpy as np
 
 # In units of the scores' spread. The floor keeps the ranking of classes when nothing was learned.
 _SLOPE_RANGE = (1e-3, 1e4)
+_ROUNDING = 1e-9
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:
@@ -34,16 +35,19 @@ class OutOfFold:
         weights = np.exp(self.log_prior) / np.maximum(np.bincount(self.labels, minlength=len(self.log_prior)), 1)
         return weights[self.labels] / weights[self.labels].sum()
 
-    def targets(self, scores: np.ndarray) -> np.ndarray:
-        """Return labels smoothed as by Platt (1999), under Jeffreys' prior, so that few samples claim no certainty.
+    @cached_property
+    def doubt(self) -> np.ndarray:
+        """Each sample's smoothed chance of being of some other class, so that few samples claim no certainty.
 
-        The doubt goes to the best-scoring other class. Spread over classes that are plainly wrong, it would flatten
-        every probability.
+        This is Platt's (1999) smoothing under Jeffreys' prior. It does not say which other class: spread evenly over
+        classes that are plainly wrong, it would flatten every probability.
         """
-        doubt, classes = (0.5 / (self.class_sizes + 1))[self.labels, None], np.arange(len(self.class_sizes))
-        is_own = self.labels[:, None] == classes
-        rival = np.where(is_own, -np.inf, scores).argmax(axis=-1)
-        return is_own * (1 - doubt) + (rival[..., None] == classes) * doubt
+        return (0.5 / (self.class_sizes + 1))[self.labels]
+
+    @cached_property
+    def is_own(self) -> np.ndarray:
+        """Samples x classes."""
+        return self.labels[:, None] == np.arange(len(self.class_sizes))
 
     def log_probabilities(self, slopes: np.ndarray) -> np.ndarray:
         """Return calibrated log probabilities, shaped like the scores."""
@@ -58,26 +62,33 @@ class OutOfFold:
         return (log_probabilities.argmax(axis=-1) != self.labels) @ self.weights
 
 
+def _moments(logits: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean and variance of the scores under softmax(logits), over the first axis."""
+    weighted = np.exp(logits - logits.max(axis=0))
+    weighted *= scores / weighted.sum(axis=0)
+    mean = weighted.sum(axis=0)
+    return mean, (weighted * scores).sum(axis=0) - mean**2
+
+
 def fit_slopes(held_out: OutOfFold) -> np.ndarray:
-    """Return, for each setting, the slope that minimises cross-entropy against the smoothed targets."""
+    """Return, for each setting, the slope that minimises −(1 − doubt) log p − doubt log(1 − p) of the own class."""
     # Classes lead, so that sums over them run along long rows.
     scores = np.ascontiguousarray(held_out.scores.transpose(2, 0, 1))
     scores = scores - scores.mean(axis=0)
     spread = np.sqrt((scores**2).mean(axis=0) @ held_out.weights)
-    spread[spread < 1e-100] = 1
+    spread[spread < _ROUNDING] = 1
     scores /= spread[:, None]
-    wanted = (scores * held_out.targets(held_out.scores).transpose(2, 0, 1)).sum(axis=0) @ held_out.weights
+    is_own, doubt = held_out.is_own.T[:, None], held_out.doubt * held_out.weights
+    wanted = (scores * is_own).sum(axis=0) @ (held_out.weights - doubt)
     low, high = (np.full(len(spread), bound) for bound in _SLOPE_RANGE)
     slopes, active = np.ones(len(spread)), np.arange(len(spread))
-    # The loss is convex in the slope: Newton steps, with bisection where one leaves the bracket.
+    # Newton steps, with bisection where one leaves the bracket.
     for _ in range(60):
         own, slope = scores[:, active], slopes[active]
         logits = slope[:, None] * own + held_out.log_prior[:, None, None]
-        probabilities = np.exp(logits - logits.max(axis=0))
-        probabilities *= own / probabilities.sum(axis=0)
-        mean = probabilities.sum(axis=0)
-        gradient = mean @ held_out.weights - wanted[active]
-        curvature = ((probabilities * own).sum(axis=0) - mean**2) @ held_out.weights
+        (mean, variance), rivals = _moments(logits, own), _moments(logits - 1e300 * is_own, own)
+        gradient = mean @ held_out.weights - rivals[0] @ doubt - wanted[active]
+        curvature = variance @ held_out.weights - rivals[1] @ doubt
         high[active[gradient >= 0]], low[active[gradient < 0]] = slope[gradient >= 0], slope[gradient < 0]
         step = np.maximum(slope - gradient / np.maximum(curvature, 1e-12), _SLOPE_RANGE[0])
         inside = (step >= low[active]) & (step <= high[active])
