@@ -55,7 +55,9 @@ class CountModel:
         return ZeroLoss(self.mean, dispersion, zero_inflation)
 
 
-def fit_count_model(cohort: Cohort, dispersion: str | np.ndarray | None, *, inflated: bool) -> CountModel:
+def fit_count_model(
+    cohort: Cohort, dispersion: str | np.ndarray | None, *, inflated: bool, n_jobs: int | None = 1
+) -> CountModel:
     """Fit a cohort. `dispersion` names an estimator, gives the values, or is None for Poisson counts."""
     if isinstance(dispersion, str) and dispersion not in DISPERSION_ESTIMATORS:
         raise ValueError(f"dispersion is one of {', '.join(DISPERSION_ESTIMATORS)}, or numbers; got {dispersion!r}.")
@@ -73,7 +75,7 @@ def fit_count_model(cohort: Cohort, dispersion: str | np.ndarray | None, *, infl
     if dispersion == "moments":
         return replace(model, dispersion=moment_dispersion(cohort, model.number, model.exposure))
     if dispersion == "empirical_bayes":
-        estimate = empirical_bayes_dispersion(cohort, real_zeros)[0]
+        estimate = empirical_bayes_dispersion(cohort, real_zeros, n_jobs)[0]
     else:
         estimate = mle_dispersion(cohort, real_zeros)
     model = replace(model, dispersion=estimate)

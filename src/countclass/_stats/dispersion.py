@@ -1,9 +1,12 @@
 """Dispersion given the classes: by moments, by maximum likelihood, and by empirical Bayes."""
 
+from functools import partial, reduce
+from operator import iadd
+
 import numpy as np
 from scipy.special import gammaln
 
-from countclass._matrix import kernel, take_rows
+from countclass._matrix import kernel, take_rows, thread_map
 from countclass._stats.cohort import Cohort
 from countclass._stats.fastmath import log, log1p
 from countclass._stats.trend import GRID, grid_maximum, shrink_to_trend
@@ -12,6 +15,7 @@ from countclass._stats.zeros import Zeros
 DISPERSION_ESTIMATORS = ("empirical_bayes", "moments", "mle")
 
 _MEAN_ROUNDS = 2
+_MIN_VALUES_FOR_THREADS = 500_000
 _TABULATED_COUNTS = 256
 
 
@@ -92,36 +96,41 @@ def _add_mean_terms(
             out[g, q] -= w * (x + shape[q]) * log1p(grid[q] * s * mean[g, q])
 
 
-def likelihood_curves(cohort: Cohort, zeros: Zeros, *, cox_reid: bool) -> np.ndarray:
-    """Return each gene's log-likelihood, maximised over its class means, genes x `GRID`."""
-    curves = rising_terms(cohort.counts.indices, cohort.counts.data, cohort.n_genes)
-    for label, totals in enumerate(cohort.class_totals):
-        rows = np.flatnonzero(cohort.labels == label)
-        counts, own_zeros = take_rows(cohort.counts, rows), zeros.of_class(label)
-        # A gene with no count in this class has a mean of 0, and the same likelihood at any dispersion.
-        own_zeros = own_zeros.take(totals[own_zeros.gene] > 0)
-        size = np.repeat(cohort.size[rows], np.diff(counts.indptr))
-        parts = (
-            (counts.indices, counts.data, size, np.ones(counts.nnz)),
-            (own_zeros.gene, np.zeros(len(own_zeros.gene)), own_zeros.size, own_zeros.number),
-        )
-        mean = np.repeat(totals[:, None] / cohort.class_exposure[label], len(GRID), axis=1)
-        for _ in range(_MEAN_ROUNDS):
-            observed, exposure = np.full((2, *mean.shape), 1e-100)
-            for genes, values, sizes, weights in parts:
-                _add_mean_equation(genes, values, sizes, weights, GRID, mean, observed, exposure)
-            np.divide(observed, exposure, out=mean)
+def _class_curves(cohort: Cohort, zeros: Zeros, cox_reid: bool, label: int) -> np.ndarray:
+    totals, rows = cohort.class_totals[label], np.flatnonzero(cohort.labels == label)
+    counts, own_zeros = take_rows(cohort.counts, rows), zeros.of_class(label)
+    # A gene with no count in this class has a mean of 0, and the same likelihood at any dispersion.
+    own_zeros = own_zeros.take(totals[own_zeros.gene] > 0)
+    size = np.repeat(cohort.size[rows], np.diff(counts.indptr))
+    parts = (
+        (counts.indices, counts.data, size, np.ones(counts.nnz)),
+        (own_zeros.gene, np.zeros(len(own_zeros.gene)), own_zeros.size, own_zeros.number),
+    )
+    mean = np.repeat(totals[:, None] / cohort.class_exposure[label], len(GRID), axis=1)
+    for _ in range(_MEAN_ROUNDS):
+        observed, exposure = np.full((2, *mean.shape), 1e-100)
         for genes, values, sizes, weights in parts:
-            _add_mean_terms(genes, values, sizes, weights, GRID, 1 / GRID, mean, curves)
-        curves += totals[:, None] * np.log(mean)
-        if cox_reid:  # `observed` is also the information about the log mean
-            curves -= np.log(observed) * (0.5 * (totals > 0))[:, None]
+            _add_mean_equation(genes, values, sizes, weights, GRID, mean, observed, exposure)
+        np.divide(observed, exposure, out=mean)
+    curves = rising_terms(counts.indices, counts.data, cohort.n_genes)
+    for genes, values, sizes, weights in parts:
+        _add_mean_terms(genes, values, sizes, weights, GRID, 1 / GRID, mean, curves)
+    curves += totals[:, None] * np.log(mean)
+    if cox_reid:  # `observed` is also the information about the log mean
+        curves -= np.log(observed) * (0.5 * (totals > 0))[:, None]
     return curves
 
 
-def empirical_bayes_dispersion(cohort: Cohort, zeros: Zeros) -> tuple[np.ndarray, np.ndarray]:
+def likelihood_curves(cohort: Cohort, zeros: Zeros, *, cox_reid: bool, n_jobs: int | None = 1) -> np.ndarray:
+    """Return each gene's log-likelihood, maximised over its class means, genes x `GRID`."""
+    of_class, labels = partial(_class_curves, cohort, zeros, cox_reid), range(cohort.n_classes)
+    is_large = cohort.counts.nnz >= _MIN_VALUES_FOR_THREADS
+    return reduce(iadd, thread_map(of_class, labels, n_jobs, "Dispersions") if is_large else map(of_class, labels))
+
+
+def empirical_bayes_dispersion(cohort: Cohort, zeros: Zeros, n_jobs: int | None = 1) -> tuple[np.ndarray, np.ndarray]:
     """Return dispersions from the Cox-Reid likelihood weighted toward a trend in the mean, and that trend."""
-    curves = likelihood_curves(cohort, zeros, cox_reid=True)
+    curves = likelihood_curves(cohort, zeros, cox_reid=True, n_jobs=n_jobs)
     return shrink_to_trend(curves, cohort.class_totals.sum(axis=0), cohort.n_samples - cohort.n_classes)
 
 

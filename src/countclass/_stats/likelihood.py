@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from countclass._matrix import Block
-from countclass._stats.likelihood_kernels import add_count_terms, sum_zero_terms
+from countclass._stats.likelihood_kernels import VECTOR_STEP, add_count_terms, sum_zero_terms
 
 #: Stands in for a dispersion of 0: log1p(φμ) / φ is then exactly μ, the Poisson limit.
 POISSON_DISPERSION = 1e-100
@@ -94,7 +94,7 @@ class ClassLikelihood:
         """Return log-likelihoods, samples x classes."""
         if self._poisson:
             return counts @ self._log_mean - size[:, None] * self._mean.sum(axis=1)
-        scores, room = self._zero_scores(size), len(self._dispersion) + 4
+        scores, room = self._zero_scores(size), len(self._dispersion) + VECTOR_STEP + 3
         model = self._gene_of, self._pairs, self._dispersion, self._odds
         work = np.empty(room, np.uint32), np.empty((6, room))
         add_count_terms(counts.data, counts.indices, counts.indptr, size, *model, *work, scores)

@@ -5,6 +5,8 @@ import numpy as np
 from countclass._matrix import kernel, scalar
 from countclass._stats.fastmath import exp, log, log1p
 
+VECTOR_STEP = 32
+
 
 @scalar
 def _sum_log_zero(surprise: np.ndarray, odds: np.ndarray, n: int) -> float:
@@ -64,6 +66,9 @@ def add_count_terms(
             spread[j] = dispersion[genes[j]] * s
         for j in range(n if len(odds) else 0):
             shape[j], own_odds[j] = s / spread[j], odds[genes[j]]
+        while n % VECTOR_STEP:  # terms worth 0, which spare every loop below its scalar tail
+            genes[n], x[n], spread[n], shape[n], own_odds[n] = genes[0], 0.0, 0.0, 0.0, 0.0
+            n += 1
         for k in range(len(pairs)):
             pair, total, other = pairs[k], 0.0, 0.0
             for j in range(n):

@@ -93,7 +93,7 @@ class _Discriminant(CountEstimator):
             raise ValueError(f'shrinkage is "auto" or a number of at least 0; got {self.shrinkage!r}.')
 
     def _model(self, cohort: Cohort) -> CountModel:
-        model = fit_count_model(cohort, self._dispersion(cohort), inflated=self._inflated)
+        model = fit_count_model(cohort, self._dispersion(cohort), inflated=self._inflated, n_jobs=self.n_jobs)
         if self._is_published():  # there excess zeros count toward the means
             return replace(fit_count_model(cohort, None, inflated=False), dispersion=model.dispersion)
         return model

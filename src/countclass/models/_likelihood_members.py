@@ -22,8 +22,8 @@ _LEVEL_DEPENDENCE = 3
 _KEPT_IMPORTANCE = 0.99
 
 
-def _zero_inflated_model(cohort: Cohort) -> CountModel:
-    return fit_count_model(cohort, "empirical_bayes", inflated=True)
+def _zero_inflated_model(cohort: Cohort, n_jobs: int | None = 1) -> CountModel:
+    return fit_count_model(cohort, "empirical_bayes", inflated=True, n_jobs=n_jobs)
 
 
 def _likelihood_prior(cohort: Cohort) -> float:
@@ -62,7 +62,7 @@ class CountMember:
 
     def fit(self, cohort: Cohort, setting: Setting, population: Population) -> Fit:
         """Fit the final rule, and describe every gene."""
-        model = with_all_samples(_zero_inflated_model(cohort), cohort, population)
+        model = with_all_samples(_zero_inflated_model(cohort, population.n_jobs), cohort, population)
         log_fold_change = np.log2(model.fold_changes()[0]).T
         return Fit(self._rule(model, cohort), model.mean, log_fold_change, model.dispersion, model.zero_inflation)
 
@@ -90,7 +90,7 @@ class RegressionMember:
     def fit(self, cohort: Cohort, setting: Setting, population: Population) -> Fit:
         """Fit the final rule, and describe every gene."""
         fit = self._regression()._fit_rule(cohort, Tuning.untried(setting), population)
-        return fit._replace(zero_inflation=_zero_inflated_model(cohort).zero_inflation)
+        return fit._replace(zero_inflation=_zero_inflated_model(cohort, population.n_jobs).zero_inflation)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -44,6 +44,6 @@ def dispersion(
     if method not in DISPERSION_ESTIMATORS:
         raise ValueError(f"method is one of {', '.join(DISPERSION_ESTIMATORS)}; got {method!r}.")
     cohort = read_cohort(adata, label_key, layer=layer, normalization=normalization, rng=rng, n_jobs=n_jobs)[0]
-    model = fit_count_model(cohort, method, inflated=zero_inflated)
+    model = fit_count_model(cohort, method, inflated=zero_inflated, n_jobs=n_jobs)
     var = {"mean": model.mean, "dispersion": model.dispersion, "zero_inflation": model.zero_inflation}
     return write_slots(adata, copy=copy, remove=[("var", slots("zero_inflation"))], var=slots.named(var))
