@@ -72,11 +72,18 @@ class RadialBasis(Record):
 
     def evaluate(self, features: np.ndarray, coefficients: np.ndarray, present: np.ndarray | None = None) -> np.ndarray:
         """Return `expand(features) @ coefficients`, without the features that are not `present`."""
-        centred, components, fading = self._parts(features, present)
+        unseen = 0.0
+        if present is not None and not present.all():
+            features, unseen = np.where(present, features, self.mean), self.variance[~present].sum()
         first, second, factor = self._pairs
         linear, constant, quadratic = np.split(coefficients, [len(self.mean), len(self.mean) + 1])
+        # One product, centred afterwards, instead of a centred copy of the features.
+        axes = np.column_stack([self.mean, self.directions, linear])
+        along_mean, components, outputs = np.split(features @ axes - self.mean @ axes, [1, -linear.shape[1]], axis=1)
+        squares = np.vecdot(features, features)[:, None] - 2 * along_mean - self.mean @ self.mean
         products = factor * components[:, first] * components[:, second]
-        return fading * (np.sqrt(2 * self.gamma) * (centred @ linear) + constant + products @ quadratic)
+        fading = np.exp(-self.gamma * (np.maximum(squares, 0) + unseen))
+        return fading * (np.sqrt(2 * self.gamma) * outputs + constant + products @ quadratic)
 
     def contributions(self, features: np.ndarray, coefficients: np.ndarray, present: np.ndarray) -> np.ndarray:
         """Split `evaluate`, all but its constant term, among the features: samples x features x outputs."""

@@ -95,9 +95,13 @@ class StableFeatures(Record):
         """Return samples x features."""
         counts = take_columns(batch.counts, self.genes)
         normalized = counts.data * np.repeat(1 / batch.size, np.diff(counts.indptr))
-        features = with_values(counts, _stabilised(normalized, self.dispersion[counts.indices])).toarray()
-        features -= self.centre
+        values = _stabilised(normalized, self.dispersion.take(counts.indices))
         if len(self.effects):
-            features -= batch.design @ self.effects
-        features /= self.unit
-        return np.tanh(features, out=features)
+            shifted = with_values(counts, values).toarray() - self.centre - batch.design @ self.effects
+            return np.tanh(shifted / self.unit)
+        # Without covariates a gene's zeros all have one value, so only the non-zeros need working out.
+        of_zero = np.tanh(-self.centre / self.unit)
+        values = np.tanh((values - self.centre.take(counts.indices)) / self.unit.take(counts.indices))
+        features = with_values(counts, values - of_zero.take(counts.indices)).toarray()
+        features += of_zero
+        return features

@@ -18,6 +18,9 @@ from countclass.models._ridge_member import RidgeMember
 
 # Small cohorts are split again until this many scores are out of fold, at most three times.
 _HELD_OUT_SCORES = 120
+# A member this many log-likelihood units behind the best is left out, however the weights are flattened.
+_DECISIVE_EVIDENCE = 50
+_RULED_OUT = 1e6
 
 
 class Member(Protocol):
@@ -103,16 +106,17 @@ class CorrelatedClassifier(CountEstimator):
 
     def _choose(self, cohort: Cohort, settings: list[Setting], held_out: OutOfFold) -> tuple[Tuning, float]:
         tuning = Tuning.pick_best(settings, held_out)
-        prior = np.zeros(len(settings))
+        prior, loss = np.zeros(len(settings)), tuning.log_loss.copy()
         for member in self._members(cohort):
             own = _of_member(settings, member.name)
             prior[own] = member.prior(cohort) / own.sum()
-        loss = tuning.log_loss.copy()
+            if cohort.n_samples * (loss[own].min() - tuning.log_loss.min()) > _DECISIVE_EVIDENCE:
+                loss[own] = _RULED_OUT
         if (own := _of_member(settings, RegressionMember.name)).any():
             # Each regression is a fit of its own, so the best one stands in for all, with their summed weight.
             best = np.flatnonzero(own)[loss[own].argmin()]
             prior[best] = prior[own] @ np.exp(-cohort.n_samples * (loss[own] - loss[best]))
-            loss[own & (np.arange(len(loss)) != best)] = 1e6
+            loss[own & (np.arange(len(loss)) != best)] = _RULED_OUT
         weights = blend_weights(loss, prior, cohort.n_samples)
         slope, offsets = calibrate_blend(held_out, weights * tuning.slopes)
         return replace(tuning, weights=weights, offsets=offsets / slope), 1 / slope
