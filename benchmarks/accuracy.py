@@ -1,4 +1,4 @@
-"""The default method on the papers' simulations, and its flag on cell types that it was not trained on."""
+"""The default method on the papers' simulations, its flag on unseen cell types, and short gene lists."""
 
 from argparse import Namespace
 from collections.abc import Iterator
@@ -78,8 +78,19 @@ def _unseen_types() -> Iterator[list[Any]]:
         yield [left_out, flagged[unseen].mean(), flagged[~unseen & ~training].mean()]
 
 
+def _few_genes() -> Iterator[list[Any]]:
+    cervical = cc.datasets.cervical()
+    cases = [{"method": "nb_glm", "class_penalty": 0, "max_selected": number} for number in (10, 20, 37, 50)]
+    cases += [{"method": "nb_glm", "max_selected": 37}, {"method": "nb_glm", "panel_size": 37}]
+    for options in [*cases, *({"method": method, "panel_size": 20} for method in ("nb_glm", "zinb", "auto"))]:
+        cc.tl.cross_validate(cervical, cv=10, n_repeats=10, n_jobs=1, **options)
+        call = ", ".join(f"{name}={value!r}" for name, value in options.items())
+        yield [f"`{call}`", cc.get.metrics(cervical)["accuracy"].item()]
+
+
 def run(folder: Path, options: Namespace) -> None:
     """Print the tables."""
+    print_table(["options", "accuracy"], _few_genes())
     print_table(["left out", "flagged of that type", "flagged of the others"], _unseen_types())
     print_table(
         ["design", "n", "setting", "`auto`", "`correlated`", "best other", "its error", "`zinb`", "published ZINB"],
