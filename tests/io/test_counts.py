@@ -281,3 +281,8 @@ def test_unfamiliar_annotation_among_the_samples_is_pointed_out(write):
     with pytest.warns(UserWarning, match="'bp' were read as samples"):
         read_counts(write(table.to_csv()))
     assert read_counts(write(table.to_csv()), annotation_columns=["bp"]).n_obs == 3
+
+
+def test_a_first_gene_without_its_count_is_not_taken_for_a_title(write):
+    with pytest.raises(ValueError, match=r"'geneA'.*is empty"):
+        read_counts(write("geneA\t\ngeneB\t7\ngeneC\t3\n__no_feature\t9\n"))

@@ -199,6 +199,8 @@ def _find_header(numbered: dict[int, list[str]]) -> tuple[int, list[str]]:
             return number, ["", *header]
         if _extent(row) > 1:
             return number, header
+        if len(row) == len(below) == 2 and len(row[0].split()) == 1 and row[0][0] != "#" and is_number(below[1]):
+            raise ValueError(f"the count of {header[0]!r} is empty. Fill it in, or remove the row if it is a title.")
     raise ValueError("it has no header with rows below it. Give every column a name in the first row.")
 
 
