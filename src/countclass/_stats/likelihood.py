@@ -4,7 +4,6 @@ A count is an excess zero with probability p, and otherwise negative binomial wi
 """
 
 import numpy as np
-from scipy.special import gammaln
 
 from countclass._matrix import Block
 from countclass._stats.likelihood_kernels import VECTOR_STEP, add_count_terms, sum_zero_terms
@@ -33,7 +32,7 @@ def excess_probability(mean: np.ndarray, dispersion: np.ndarray, zero_inflation:
 def log_terms(
     x: np.ndarray, mean: np.ndarray, dispersion: np.ndarray, zero_inflation: np.ndarray | float = 0.0
 ) -> np.ndarray:
-    """Return log P(x) element by element, without the part that depends on x and φ alone (`log_constant`)."""
+    """Return log P(x) element by element, without the part that depends on x and φ alone."""
     log_zero = log_count_zero(mean, dispersion)
     terms = x * (np.log(np.maximum(mean, _SMALLEST_MEAN)) + dispersion * log_zero) + log_zero
     if not np.any(zero_inflation):
@@ -41,14 +40,6 @@ def log_terms(
     terms = terms + np.log1p(-zero_inflation)
     with np.errstate(divide="ignore"):
         return np.where(x > 0, terms, np.logaddexp(terms, np.log(zero_inflation)))
-
-
-def log_constant(x: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
-    """Return what `log_terms` leaves out."""
-    # The difference of log-gammas loses all precision as φ goes to 0, where its first-order term is enough.
-    shape = 1 / np.maximum(dispersion, 1e-7)
-    rising = gammaln(x + shape) - gammaln(shape) - x * np.log(shape)
-    return np.where(dispersion < 1e-7, dispersion * x * (x - 1) / 2, rising) - gammaln(x + 1)
 
 
 class ClassLikelihood:
