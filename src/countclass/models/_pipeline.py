@@ -77,8 +77,7 @@ class Pipeline(CountEstimator):
 
 def _more_examples(features: Features, population: Population, limit: int, rng: np.random.Generator) -> Examples:
     """Read the screened genes of a stratified subsample of all training samples, in an order set by their content."""
-    seen = survey(population.source, population.n_jobs)
-    order = np.lexsort((seen.squares, seen.totals, population.labels))
+    order = survey(population.source, population.n_jobs).order(population.labels)
     rows = order[stratified_subsample(population.labels[order], limit, rng)]
     ascending = np.sort(rows)
     chosen = replace(

@@ -24,6 +24,10 @@ class Survey(NamedTuple):
     squares: np.ndarray
     detected: np.ndarray
 
+    def order(self, labels: np.ndarray) -> np.ndarray:
+        """Sort samples by class and content, so that folds and subsamples do not depend on the input's order."""
+        return np.lexsort((self.squares, self.totals, labels))
+
 
 def survey(source: CountSource, n_jobs: int | None) -> Survey:
     """Read every sample once, which also checks every count."""
@@ -38,8 +42,7 @@ def load_cohort_rows(
     source: CountSource, labels: np.ndarray, seen: Survey, limit: int, rng: np.random.Generator, n_jobs: int | None
 ) -> tuple[np.ndarray, Block]:
     """Return the positions and counts of the samples to hold in memory: all but the empty, or a subsample."""
-    # Ordering by content makes folds and subsamples the same however the input was ordered.
-    order = np.lexsort((seen.squares, seen.totals, labels))
+    order = seen.order(labels)
     order = order[seen.totals[order] > 0]
     if len(order) == 0:
         raise ValueError("Every sample is empty: there are no counts to learn from.")
