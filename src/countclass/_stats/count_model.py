@@ -75,7 +75,7 @@ def fit_count_model(
     if dispersion == "moments":
         return replace(model, dispersion=moment_dispersion(cohort, model.number, model.exposure))
     if dispersion == "empirical_bayes":
-        estimate = empirical_bayes_dispersion(cohort, real_zeros, n_jobs)[0]
+        estimate = empirical_bayes_dispersion(cohort, real_zeros, n_jobs)
     else:
         estimate = mle_dispersion(cohort, real_zeros)
     model = replace(model, dispersion=estimate)

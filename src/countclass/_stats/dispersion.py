@@ -128,10 +128,10 @@ def likelihood_curves(cohort: Cohort, zeros: Zeros, *, cox_reid: bool, n_jobs: i
     return reduce(iadd, thread_map(of_class, labels, n_jobs, "Dispersions") if is_large else map(of_class, labels))
 
 
-def empirical_bayes_dispersion(cohort: Cohort, zeros: Zeros, n_jobs: int | None = 1) -> tuple[np.ndarray, np.ndarray]:
-    """Return dispersions from the Cox-Reid likelihood weighted toward a trend in the mean, and that trend."""
+def empirical_bayes_dispersion(cohort: Cohort, zeros: Zeros, n_jobs: int | None = 1) -> np.ndarray:
+    """Return dispersions from the Cox-Reid likelihood weighted toward a trend in the mean."""
     curves = likelihood_curves(cohort, zeros, cox_reid=True, n_jobs=n_jobs)
-    return shrink_to_trend(curves, cohort.class_totals.sum(axis=0), cohort.n_samples - cohort.n_classes)
+    return shrink_to_trend(curves, cohort.class_totals.sum(axis=0), cohort.n_samples - cohort.n_classes)[0]
 
 
 def mle_dispersion(cohort: Cohort, zeros: Zeros) -> np.ndarray:
