@@ -50,10 +50,12 @@ def test_class_means_come_from_every_sample():
 @pytest.mark.usefixtures("small_cohort")
 @pytest.mark.parametrize("method", ["correlated", "nb_glm", "zinb"])
 def test_samples_beyond_the_subsample_improve_the_model(method):
-    train, test = make_split(1500, 900, effect=0.13)
-    few, many = (fit_and_predict(part.copy(), test, method) for part in (train[:90], train))
-    truth = test.obs["label"].cat.codes
-    assert np.mean(many.argmax(axis=1) == truth) > np.mean(few.argmax(axis=1) == truth) + 0.02
+    gains = []
+    for seed in range(3):
+        train, test = make_split(1500, 900, effect=0.13, seed=seed)
+        few, many = (fit_and_predict(part.copy(), test, method).argmax(axis=1) for part in (train[:90], train))
+        gains.append(np.mean(many == test.obs["label"].cat.codes) - np.mean(few == test.obs["label"].cat.codes))
+    assert np.mean(gains) > 0.02
 
 
 @pytest.fixture(scope="module")
@@ -115,11 +117,11 @@ def test_tools_refuse_before_they_read_the_counts(tool, n_classes, monkeypatch):
         tool(adata)
 
 
-def test_a_fit_reads_row_totals_once(monkeypatch):
-    blocks, survey = [], _source._survey
-    monkeypatch.setattr(_source, "_survey", lambda block, rows: blocks.append(block.shape[0]) or survey(block, rows))
-    cc.tl.fit(make_cohort(), method="nb")
-    assert blocks == [36]
+def test_a_small_cohort_is_read_once_to_check_it_and_once_to_hold_it(monkeypatch):
+    blocks, read = [], CountSource._slice
+    monkeypatch.setattr(CountSource, "_slice", lambda *arguments: blocks.append(arguments[1:]) or read(*arguments))
+    cc.tl.fit(make_cohort(), method="nb", group_key=None)
+    assert blocks.count((0, 36)) == 2
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])

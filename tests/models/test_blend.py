@@ -5,9 +5,8 @@ from sklearn.linear_model import Ridge
 
 import countclass as cc
 from cohorts import draw_counts, make_split
-from countclass._stats.ridge import ridge_path
 from countclass.models import NBLDA, CorrelatedClassifier, CountClassifier
-from countclass.models.correlated._radial_basis import RadialBasis
+from countclass.models.correlated._radial_basis import RadialBasis, nested_regressions
 
 
 def correlated_cohort(n, seed=0):
@@ -30,9 +29,9 @@ def test_the_expansion_approximates_the_radial_kernel():
 def test_both_forms_of_the_ridge_match_scikit_learn(shape):
     rng = np.random.default_rng(0)
     points, targets = rng.normal(size=shape), rng.normal(size=(shape[0], 3))
-    basis = RadialBasis.fit(points)
-    terms = basis.expand(points)
-    coefficients = ridge_path(terms, targets, [0.3])[0]
+    *_, (basis, path) = nested_regressions(points, targets, {3: [1.0], shape[1] // 2 + 2: [1.0], shape[1]: [2.0, 0.3]})
+    terms, coefficients, plain = basis.expand(points), path[:, 3:], RadialBasis.fit(points).expand(points)
+    np.testing.assert_allclose(terms @ terms.T, plain @ plain.T, atol=1e-10)
     np.testing.assert_allclose(coefficients, Ridge(0.3, fit_intercept=False).fit(terms, targets).coef_.T, atol=1e-10)
     np.testing.assert_allclose(basis.evaluate(points, coefficients), terms @ coefficients, atol=1e-12)
     constant = terms[:, [shape[1]]] * coefficients[shape[1]]

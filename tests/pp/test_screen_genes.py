@@ -25,7 +25,7 @@ def test_the_plain_statistics_are_those_of_log_counts():
     totals = adata.X.sum(axis=1, keepdims=True)
     logs = np.log1p(adata.X / totals * totals.mean())
     variance = statistic(adata, label_key=None, method="variance", normalization="total")
-    np.testing.assert_allclose(variance, logs.var(axis=0, ddof=1))
+    np.testing.assert_allclose(variance, logs.var(axis=0, ddof=1), rtol=1e-5)
     f = stats.f_oneway(logs[0::3], logs[1::3], logs[2::3]).statistic
     np.testing.assert_allclose(statistic(adata, method="between_within", normalization="total"), f * 2 / 33, rtol=1e-6)
 

@@ -8,10 +8,10 @@ from scipy import sparse, stats
 from scipy.special import softmax
 
 from cohorts import make_cohort
-from countclass._data import Cohort
+from countclass._data import Cohort, Dense, as_block, dense_columns, grouped_sums, take_rows, weighted_totals
 from countclass._stats.factors import Imputer
 from countclass._stats.logistic import fit_logistic
-from countclass._stats.moments import LOGGED, PLAIN, STABILISED, ClassMoments
+from countclass._stats.moments import LOGGED, PLAIN, STABILISED, ClassMoments, transformed
 from countclass._stats.thinning import DepthLimit, thin
 from countclass._stats.wild_counts import without_wild_counts
 from countclass.models.linear._markers import _Discriminant
@@ -54,10 +54,50 @@ def test_moments_equal_least_squares(seed, kind):
         np.testing.assert_allclose(ours, expected, atol=1e-8)
 
 
-@given(seed=st.integers(0, 99), n_classes=st.integers(2, 5))
-def test_the_logistic_fit_meets_its_optimality_conditions(seed, n_classes):
+@given(seed=st.integers(0, 99), is_dense=st.booleans())
+def test_dense_and_sparse_counts_give_what_numpy_gives(seed, is_dense):
+    rng = np.random.default_rng(seed)
+    whole, rows, columns = rng.poisson(0.8, (20, 37)) * 1.0, rng.permutation(20)[:13], rng.permutation(38)[:9] - 1
+    counts, values = take_rows((Dense.of if is_dense else sparse.csr_array)(whole), rows), whole[rows]
+    np.testing.assert_array_equal(as_block(counts).toarray(), values)
+    np.testing.assert_array_equal(dense_columns(counts, columns), values[:, columns] * (columns >= 0))
+    for weights in (rng.normal(size=37), rng.normal(size=(2, 37)), rng.normal(size=(9, 37))):
+        np.testing.assert_allclose(weighted_totals(counts, weights), values @ weights.T, atol=1e-12)
+    for exponent, raised in enumerate((values > 0, values, values**2)):
+        sums = grouped_sums(counts, rows % 3, 3, rows / 7, exponent=exponent)
+        np.testing.assert_allclose(sums, np.eye(3)[rows % 3].T * rows / 7 @ raised)
+    keys, kept = rng.permutation(37), rng.random(13)
+    ours, plain = (thin(own, keys, kept, np.random.default_rng(0)) for own in (counts, sparse.csr_array(values)))
+    np.testing.assert_array_equal(as_block(ours).toarray(), plain.toarray())
+
+
+@given(seed=st.integers(0, 99), is_dense=st.booleans(), n_left_out=st.integers(1, 12))
+def test_a_fold_knows_nothing_of_the_samples_that_it_leaves_out(seed, is_dense, n_left_out):
+    rng, labels, rows = np.random.default_rng(seed), np.arange(30) // 10, np.arange(n_left_out, 30)
+    counts = rng.poisson(np.geomspace(0.03, 1e4, 40), (30, 40)) * rng.uniform(0.9, 1.1, (30, 40))
+    stored, design = (Dense.of if is_dense else sparse.csr_array)(counts), rng.normal(size=(30, 2))
+    cohort = Cohort.of(stored, rng.uniform(0.5, 2, 30), labels, design)
+    fold, alone = cohort.fold(rows), cohort.take(rows)
+    np.testing.assert_allclose(fold.class_totals, alone.class_totals, rtol=1e-10)
+    np.testing.assert_array_equal(fold.detected, alone.detected)
+    np.testing.assert_array_equal(fold.gene_fingerprint == 0, alone.detected == 0)
+    for ours, expected in zip(ClassMoments.of(fold), ClassMoments.of(alone), strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", [LOGGED, STABILISED])
+def test_single_precision_transforms_keep_six_digits(kind):
+    counts, dispersion = np.append(0, np.geomspace(1e-2, 1e9, 999))[None], np.full(1000, 0.5)
+    expected = np.log1p(counts / 3) if kind == LOGGED else np.arcsinh(np.sqrt(counts / 6))
+    cohort = Cohort.of(Dense.of(counts), np.array([3.0]))
+    np.testing.assert_allclose(transformed(cohort, kind, dispersion, np.float32), expected, rtol=3e-6)
+
+
+@given(seed=st.integers(0, 99), n_classes=st.integers(2, 5), width=st.sampled_from([8, 300]))
+def test_the_logistic_fit_meets_its_optimality_conditions(seed, n_classes, width):
     rng, labels = np.random.default_rng(seed), np.arange(120) % n_classes
-    values, weights = rng.normal(size=(120, 8)) + rng.normal(size=(n_classes, 8))[labels] / 2, rng.uniform(0.5, 2, 120)
+    values = (rng.normal(size=(120, width)) + rng.normal(size=(n_classes, width))[labels] / 2) * np.sqrt(8 / width)
+    weights = rng.uniform(0.5, 2, 120)
     coefficients, intercept = fit_logistic(values, labels, 2.0, weights=weights)
     residuals = weights[:, None] * (softmax(values @ coefficients + intercept, axis=1) - np.eye(n_classes)[labels])
     assert np.abs(np.vstack([values.T @ residuals + 2 * coefficients, residuals.sum(axis=0)])).max() < 0.15

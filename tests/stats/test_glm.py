@@ -115,7 +115,7 @@ def test_empty_classes_and_collinear_covariates_have_a_finite_optimum():
     counts[cohort.labels == 0, 0] = counts[second > 0, 1] = counts[1:, 2] = 0
     counts[:, 3] *= 2.0**31
     design = np.column_stack([first, first, second > 0, 0 * first])
-    cohort = replace(cohort, counts=sparse.csr_array(counts), design=design)
+    cohort = replace(cohort, stored=sparse.csr_array(counts), design=design)
     coefficients = solve_in_chunks(observe(cohort), dispersion, 0, 0)
     assert np.abs(coefficients).max() < 40
     assert worst_violation(cohort, dispersion, coefficients, 0, 0) < 1e-6

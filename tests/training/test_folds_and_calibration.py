@@ -64,8 +64,10 @@ def test_the_gradient_of_the_loss_matches_its_differences(seed, scale):
         None, np.repeat(np.arange(3), sizes), sizes, np.array([0.2, 0.3, 0.5]), rng.normal(size=3), None
     )
     evidence, direction = rng.normal(0, 3 * scale, (2, 15, 3))
-    ahead, behind = (held_out.loss(evidence + step * direction)[0] for step in (1e-6, -1e-6))
-    assert np.vdot(held_out.loss(evidence)[1], direction) == pytest.approx((ahead - behind) / 2e-6, abs=1e-6)
+    ahead, behind = (held_out.loss(evidence + step * direction) for step in (1e-6, -1e-6))
+    assert np.vdot(held_out.loss_by_class(evidence.T.copy())[1], direction.T) == pytest.approx(
+        (ahead - behind) / 2e-6, abs=1e-6
+    )
 
 
 @pytest.mark.parametrize(("n", "proportions"), [(20_000, (0.8, 0.2, 0)), (30, (1 / 3, 1 / 3, 1 / 3))])

@@ -17,8 +17,8 @@ def what_else(source: CountSource) -> str | None:
     n_rows = source.shape[0]
     for first in np.unique(np.linspace(0, max(n_rows - _ROWS_PER_LOOK, 0), 3).astype(int)):
         values = source.subset(np.arange(first, min(first + _ROWS_PER_LOOK, n_rows))).peek(_ROWS_PER_LOOK)
-        values = np.where(np.isfinite(values), values, 0)  # these get an error of their own, with their position
-        if values.any() and (kind := _kind(values[values.any(axis=1)])):
+        values[~np.isfinite(values)] = 0  # these get an error of their own, with their position
+        if (is_filled := (values != 0).any(axis=1)).any() and (kind := _kind(values[is_filled])):
             return kind
     return None
 
@@ -28,11 +28,12 @@ def _is_whole(values: np.ndarray, tolerance: float = 1e-6) -> np.ndarray:
 
 
 def _kind(values: np.ndarray) -> str | None:
-    nonzero, totals = values[values != 0], values.sum(axis=1)
-    if _is_whole(nonzero).all():
+    totals = values.sum(axis=1)
+    if (values == np.rint(values)).all() or _is_whole(values).all():
         # Rarefied counts have equal totals; rounding leaves CPM's nearly equal.
         rounded = len(totals) > 3 and np.ptp(totals) > 0 and np.allclose(totals, 1e6, rtol=2e-3)
         return _ROUNDED if rounded else None
+    nonzero = values[values != 0]
     if (nonzero < 0).sum() > max(1, 0.02 * len(nonzero)):
         return _CENTRED
     logarithms = nonzero.max() <= _LARGEST_LOGARITHM

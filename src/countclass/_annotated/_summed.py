@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
-from countclass._data import Block, CountSource
+from countclass._data import Block, Counts, CountSource
 
 Result = TypeVar("Result")
 
@@ -19,8 +19,12 @@ class _SummedSource(CountSource):
     further: np.ndarray
     added_to: np.ndarray
 
-    def map(
-        self, function: Callable[[Block, slice], Result], n_jobs: int | None = 1, description: str = "Reading"
+    def _map(
+        self,
+        function: Callable[[Block, slice], Result],
+        convert: Callable[..., Counts],
+        n_jobs: int | None,
+        description: str,
     ) -> Iterator[Result]:
         position = np.full(self._matrix.shape[1], -1)
         position[self.columns[self.present]] = np.flatnonzero(self.present)
@@ -41,16 +45,15 @@ def _on_sums(
 
 def first_columns(gene_of: np.ndarray, n_genes: int) -> np.ndarray:
     """Return each gene's first column, or -1, given each column's gene, or -1."""
-    genes, first = np.unique(gene_of, return_index=True)
-    columns = np.full(n_genes, -1)
-    columns[genes[genes >= 0]] = first[genes >= 0]
-    return columns
+    columns = np.full(n_genes + 1, len(gene_of))
+    np.minimum.at(columns, gene_of, np.arange(len(gene_of)))
+    return np.where(columns < len(gene_of), columns, -1)[:-1]
 
 
 def by_gene(source: CountSource, gene_of: np.ndarray, n_genes: int) -> CountSource:
     """Return the counts with a column for each gene: the sum of the columns that `gene_of` gives to it."""
     columns = first_columns(gene_of, n_genes)
-    further = np.setdiff1d(np.flatnonzero(gene_of >= 0), columns)
+    further = np.flatnonzero((gene_of >= 0) & (columns[gene_of] != np.arange(len(gene_of))))
     if not len(further):
         return source.subset(columns=columns)
     summed = _SummedSource(source._matrix)

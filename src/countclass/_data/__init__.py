@@ -5,16 +5,25 @@ from countclass._data._blocks import (
     InvalidCountError,
     add_up,
     class_averages,
-    dense_columns,
-    grouped_sums,
+    column_at,
     row_slices,
     row_sums,
-    take_columns,
-    take_rows,
     with_values,
 )
 from countclass._data._cohort import Batch, Cohort
-from countclass._data._compile import kernel, scalar
+from countclass._data._compile import by_precision, kernel, scalar
+from countclass._data._counts import (
+    Counts,
+    Dense,
+    Survey,
+    as_block,
+    dense_columns,
+    grouped_sums,
+    layout,
+    take_columns,
+    take_rows,
+    weighted_totals,
+)
 from countclass._data._estimator_input import as_source
 from countclass._data._parallel import progress, single_threaded_blas, thread_count, thread_map
 from countclass._data._population import Population
@@ -28,17 +37,24 @@ __all__ = [
     "Block",
     "Cohort",
     "CountSource",
+    "Counts",
+    "Dense",
     "InvalidCountError",
     "Population",
     "Record",
+    "Survey",
     "add_up",
+    "as_block",
     "as_source",
+    "by_precision",
     "choose_rows",
     "class_averages",
+    "column_at",
     "dense_columns",
     "grouped_sums",
     "is_lazy",
     "kernel",
+    "layout",
     "load_subsample",
     "progress",
     "row_slices",
@@ -50,5 +66,6 @@ __all__ = [
     "take_rows",
     "thread_count",
     "thread_map",
+    "weighted_totals",
     "with_values",
 ]

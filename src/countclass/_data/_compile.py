@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import event
+from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,6 +42,19 @@ def _cache_for_this_run() -> bool:
 def scalar(function: Function) -> Function:
     """Compile a scalar function for use inside kernels, inlined so that their loops still vectorise."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def by_precision(single: Callable[[Any], Any], double: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Return a scalar function for kernels that is `single` for a float32, and `double` for any other number."""
+
+    def chosen(x: Any) -> Any:
+        raise TypeError("This function is for kernels only.")
+
+    @overload(chosen, jit_options={"forceinline": True, **_OPTIONS}, strict=False)
+    def choose(x: Any) -> Any:
+        return single if x == numba.float32 else double
+
+    return chosen
 
 
 class _CompileNotice(event.Listener):

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from scipy import sparse
 
-from countclass._data._blocks import Block, row_sums, to_block
+from countclass._data._blocks import Block, to_block
 from countclass._data._compile import kernel
+from countclass._data._counts import Counts, Dense, Survey, to_counts
 from countclass._data._parallel import progress, thread_map
 
 Result = TypeVar("Result")
@@ -30,22 +31,6 @@ def is_lazy(matrix: Any) -> bool:
     if isinstance(matrix, np.ndarray) or sparse.issparse(matrix):
         return False
     return _is_dask(matrix) or type(matrix).__module__.split(".")[0] in {"h5py", "zarr", "anndata"}
-
-
-class Survey(NamedTuple):
-    """Per sample: total count, sum of squared counts, and number of genes seen."""
-
-    totals: np.ndarray
-    squares: np.ndarray
-    detected: np.ndarray
-
-    def order(self, labels: np.ndarray) -> np.ndarray:
-        """Sort samples by class and content, so that folds and subsamples do not depend on the input's order."""
-        return np.lexsort((self.squares, self.totals, labels))
-
-
-def _survey(block: Block, _: slice) -> Survey:
-    return Survey(row_sums(block), row_sums(block, block.data**2), np.diff(block.indptr))
 
 
 @kernel
@@ -73,8 +58,10 @@ class _Span(NamedTuple):
     position: slice
 
 
-def _apply(function: Callable[[Block, slice], Result], columns: np.ndarray, raw: Any, span: _Span) -> Result:
-    return function(to_block(raw, span.rows, columns, span.start), span.position)
+def _apply(
+    function: Callable[[Any, slice], Result], convert: Callable[..., Counts], columns: np.ndarray, raw: Any, span: _Span
+) -> Result:
+    return function(convert(raw, span.rows, columns, span.start), span.position)
 
 
 class CountSource:
@@ -124,7 +111,22 @@ class CountSource:
         self, function: Callable[[Block, slice], Result], n_jobs: int | None = 1, description: str = "Reading"
     ) -> Iterator[Result]:
         """Yield `function(block, its rows' positions)` in row order. With Dask it runs on the workers."""
-        task = partial(_apply, function, self.columns)
+        return self._map(function, to_block, n_jobs, description)
+
+    def map_as_stored(
+        self, function: Callable[[Counts, slice], Result], n_jobs: int | None = 1, description: str = "Reading"
+    ) -> Iterator[Result]:
+        """Like `map`, for a function that takes dense counts too."""
+        return self._map(function, to_counts, n_jobs, description)
+
+    def _map(
+        self,
+        function: Callable[[Any, slice], Result],
+        convert: Callable[..., Counts],
+        n_jobs: int | None,
+        description: str,
+    ) -> Iterator[Result]:
+        task = partial(_apply, function, convert, self.columns)
         spans = self._spans()
         if _is_dask(self._matrix):
             return progress(self._map_on_workers(task, spans), len(spans), description)
@@ -149,6 +151,13 @@ class CountSource:
             _scatter(block.data, block.indices, block.indptr, starts[places[position]], values, columns)
         return sparse.csr_array((values, columns, starts.astype(np.int32)), shape=(len(rows), self.shape[1]))
 
+    def load_dense_rows(self, rows: np.ndarray, n_jobs: int | None = 1) -> Dense:
+        """Return the rows at these distinct positions, in this order."""
+        ascending, array = np.sort(rows), np.empty((len(rows), self.shape[1]), np.float32)
+        for counts, position in self.subset(ascending).map_as_stored(lambda *both: both, n_jobs):
+            array[position] = counts.array if isinstance(counts, Dense) else counts.toarray()
+        return Dense(array, np.searchsorted(ascending, rows))
+
     def held(self, most_values: int, n_jobs: int | None = 1) -> "CountSource":
         """Return the same counts in memory, if they are not there and have few enough non-zeros."""
         if not is_lazy(self._matrix) or self.survey(n_jobs).detected.sum() > most_values:
@@ -161,7 +170,8 @@ class CountSource:
         """Read every sample, which also checks every count. That happens once, for subsets of the rows too."""
         if self._survey is None:
             nothing = Survey(np.zeros(0), np.zeros(0), np.zeros(0, int))
-            self._survey = Survey(*map(np.concatenate, zip(nothing, *self.map(_survey, n_jobs), strict=True)))
+            parts = self.map_as_stored(lambda counts, _: Survey.of(counts), n_jobs)
+            self._survey = Survey(*map(np.concatenate, zip(nothing, *parts, strict=True)))
         return self._survey
 
     def row_totals(self, n_jobs: int | None = 1) -> np.ndarray:

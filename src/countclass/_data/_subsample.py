@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from countclass._data._blocks import Block
+from countclass._data._counts import Counts
 from countclass._data._source import CountSource
 
 #: The most samples that are held, unless a method asks for fewer.
 COHORT_LIMIT = 3000
 _COHORT_VALUES = 30_000_000
 _COHORT_SAMPLES_PER_CLASS = 30
+# From this share of non-zeros on, dense counts are far quicker to read and hardly larger.
+_DENSE_SHARE = 0.25
 
 
 def stratified_subsample(labels: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
@@ -36,11 +38,12 @@ def choose_rows(
 
 def load_subsample(
     source: CountSource, labels: np.ndarray, rng: np.random.Generator, n_jobs: int | None, limit: int | None = None
-) -> tuple[np.ndarray, Block]:
+) -> tuple[np.ndarray, Counts]:
     """Return the positions and counts of the samples to hold in memory: all but the empty, or a subsample."""
-    detected = source.survey(n_jobs).detected
+    detected = (seen := source.survey(n_jobs)).detected
     if not detected.any():
         raise ValueError("Every sample is empty: there are no counts to learn from.")
     limit = min(limit or COHORT_LIMIT, COHORT_LIMIT, int(_COHORT_VALUES / detected[detected > 0].mean()))
     rows = choose_rows(source, labels, max(limit, _COHORT_SAMPLES_PER_CLASS * (labels.max() + 1)), rng, n_jobs)
-    return rows, source.load_rows(rows, n_jobs)
+    is_dense = detected[rows].mean() >= _DENSE_SHARE * source.shape[1] and seen.totals.max() < np.finfo(np.float32).max
+    return rows, (source.load_dense_rows if is_dense else source.load_rows)(rows, n_jobs)

@@ -6,7 +6,7 @@ more. The second condition keeps apart shallow cells and Poisson simulations, wh
 
 import numpy as np
 
-from countclass._data import CountSource, row_slices, single_threaded_blas
+from countclass._data import CountSource, Dense, grouped_sums, row_slices, single_threaded_blas
 from countclass._diagnosis.grouping import linked
 
 #: Every pair is compared, so larger cohorts are not searched.
@@ -29,7 +29,7 @@ def find_replicates(source: CountSource, labels: np.ndarray, n_jobs: int | None)
     n_samples = len(labels)
     if n_samples > MAX_SAMPLES or (genes := _telling_genes(source, labels, n_jobs)) is None:
         return np.arange(n_samples)
-    counts = np.concatenate(list(source.subset(columns=genes).map(lambda block, _: block.toarray(), n_jobs)))
+    counts = source.subset(columns=genes).load_dense_rows(np.arange(n_samples), n_jobs).array.astype(float)
     first, second, stranger = _close_pairs(counts, labels)
     is_replicate = np.zeros(len(first), bool)
     for part in row_slices(len(first), counts.shape[1]):
@@ -51,9 +51,11 @@ def _telling_genes(source: CountSource, labels: np.ndarray, n_jobs: int | None) 
     size, start = sizes[labels[order[places]]], (np.cumsum(sizes) - sizes)[labels[order[places]]]
     partners = start + (places - start + np.maximum(size // 3, 1)) % size
     rows, position = np.unique(order[np.concatenate([places, partners])], return_inverse=True)
-    probes = source.subset(rows).load(n_jobs)
-    genes = np.sort(np.argsort(-probes.log1p().sum(axis=0).round(9), kind="stable")[:_N_GENES])
-    variation = _variation(*np.split(probes[:, genes].toarray()[position], 2))[0]
+    probes = source.load_dense_rows(rows, n_jobs).array
+    logs = grouped_sums(Dense.of(np.log1p(probes)), np.zeros(len(rows), int), 1)[0].round(9)
+    genes = np.flatnonzero(logs >= np.sort(logs)[-_N_GENES:][0])
+    genes = np.sort(genes[np.argsort(-logs[genes], kind="stable")[:_N_GENES]])
+    variation = _variation(*np.split(probes[:, genes][position].astype(float), 2))[0]
     return genes if np.quantile(variation, 0.75) >= _CONTRAST else None
 
 

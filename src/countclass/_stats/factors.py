@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg import get_lapack_funcs
 
 from countclass._data import Record, class_averages
 
 _SHARED_FACTORS = 8
 _MOST_SAMPLES = 1000
+_ROUNDS = 2
 
 
 def leading_directions(centred: np.ndarray, most: int) -> np.ndarray:
@@ -16,11 +18,31 @@ def leading_directions(centred: np.ndarray, most: int) -> np.ndarray:
 
     Few samples get few axes, since many would start to retrace single samples.
     """
-    number = max(1, min(most, centred.shape[1], len(centred) // 3))
-    directions = centred.T @ centred[:, :number]
-    for _ in range(2):
-        directions = np.linalg.qr(centred.T @ (centred @ directions))[0]
-    return directions
+    components = centred[:, : _n_axes(centred, most)]
+    for _ in range(_ROUNDS):
+        directions = orthonormal((components.T @ centred).T)
+        components = centred @ directions
+    return orthonormal((components.T @ centred).T)
+
+
+def leading_weights(centred: np.ndarray, gram: np.ndarray, most: int) -> np.ndarray:
+    """Return the samples' weights that add up to `leading_directions`, given their inner products: samples x axes."""
+    weights = centred[:, : _n_axes(centred, most)]
+    for _ in range(_ROUNDS):
+        weights = orthonormal(gram @ weights)
+    squares, axes = np.linalg.eigh(weights.T @ gram @ weights)
+    # An axis along which the samples do not differ has no direction.
+    return weights @ axes / np.sqrt(np.where(squares > 1e-5 * squares[-1], squares, np.inf))
+
+
+def _n_axes(centred: np.ndarray, most: int) -> int:
+    return max(1, min(most, centred.shape[1], len(centred) // 3))
+
+
+def orthonormal(columns: np.ndarray) -> np.ndarray:
+    """Return the Q of a QR decomposition. For few columns, NumPy's checks take longer than LAPACK does."""
+    factor, assemble = get_lapack_funcs(("geqrf", "orgqr"), (columns,))
+    return assemble(*factor(columns)[:2], overwrite_a=True)[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +62,9 @@ class Imputer(Record, tag="imputer"):
         """Learn from samples x features."""
         means = class_averages(values, labels).astype(float)
         rows = slice(None, None, -(-len(values) // _MOST_SAMPLES))
-        residuals = values[rows] - means[labels[rows]]
-        variance = np.mean(residuals**2, axis=0)
-        shared = np.linalg.qr(residuals @ leading_directions(residuals, _SHARED_FACTORS))[0].T @ residuals
+        residuals = values[rows] - means.astype(values.dtype)[labels[rows]]
+        variance = np.einsum("ij,ij->j", residuals, residuals).astype(float) / len(residuals)
+        shared = orthonormal(residuals @ leading_directions(residuals, _SHARED_FACTORS)).T @ residuals
         shared /= np.sqrt(len(residuals))
         loadings = np.vstack([(means - means.mean(axis=0)) / np.sqrt(len(means)), shared]).T
         # Few features or samples are explained almost fully by their own factors, which new samples will not be.

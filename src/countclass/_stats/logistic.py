@@ -1,6 +1,7 @@
 """Multinomial logistic regression with a ridge penalty."""
 
 import numpy as np
+from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize
 
 from countclass._data import row_slices
@@ -20,19 +21,37 @@ def fit_logistic(
     scikit-learn's solver warns when it is stopped early, as it is here on purpose, and a warning cannot be silenced in
     one thread alone.
     """
-    n_classes, parts = labels.max() + 1, row_slices(*values.shape)
     weights = np.ones(len(labels)) if weights is None else weights
+    # An intercept's feature is 1, far larger than most, which would slow the solver down.
+    unit = min(1.0, float(np.sqrt(np.mean(values[:: -(-len(values) // 200)] ** 2) * 10))) or 1.0
+    if start is not None or 1.5 * len(values) > values.shape[1]:
+        return _minimise(values, labels, ridge, weights, start, steps, unit)
+    # The coefficients lie in the span of the samples, so coordinates in that span give the same steps for less.
+    gram = (values @ values.T).astype(float)
+    gram.flat[:: len(gram) + 1] += 1e-5 * gram.trace() / len(gram) + 1e-30
+    root = cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
+    along, intercept = _minimise(root.astype(values.dtype, order="C"), labels, ridge, weights, None, steps, unit)
+    duals = solve_triangular(root, along, lower=True, trans="T", check_finite=False)
+    return (duals.T.astype(values.dtype) @ values).T.astype(float), intercept
+
+
+def _minimise(
+    values: np.ndarray,
+    labels: np.ndarray,
+    ridge: float,
+    weights: np.ndarray,
+    start: tuple[np.ndarray, np.ndarray] | None,
+    steps: int,
+    unit: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    n_classes, parts = labels.max() + 1, row_slices(*values.shape)
     if start is None:
         start = np.zeros((values.shape[1], n_classes)), np.log(np.bincount(labels, weights))
-    # An intercept's feature is 1, far larger than most, which would slow the solver down.
-    unit = min(1.0, np.sqrt(np.mean(values[:: -(-len(values) // 200)] ** 2) * 10)) or 1.0
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         coefficients, intercept = flat.reshape(-1, n_classes)[:-1], flat[-n_classes:] * unit
-        loss, gradient = (
-            ridge / 2 * np.vdot(coefficients, coefficients),
-            np.vstack([ridge * coefficients, 0 * intercept]),
-        )
+        loss, gradient = ridge / 2 * np.vdot(coefficients, coefficients), ridge * flat.reshape(-1, n_classes)
+        gradient[-1] = 0
         # Classes lead, so that sums over them run along long rows.
         by_class, intercept = coefficients.T.astype(values.dtype), intercept[:, None].astype(values.dtype)
         for part in parts:  # small enough to be in the cache still for the second product

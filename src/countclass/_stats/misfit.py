@@ -1,13 +1,13 @@
 """Two ways in which a sample can differ from the training ones: in its kind, and in how it was measured."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from countclass._data import Block, Record, dense_columns, kernel
+from countclass._data import Counts, Record, column_at, dense_columns, kernel, layout, weighted_totals
 from countclass._stats.factors import leading_directions
-from countclass._stats.fastmath import log
+from countclass._stats.fastmath import log1p
 
 _COMPONENTS = 30
 _PROFILE_GENES = 300
@@ -16,26 +16,27 @@ _PROFILE_GENES = 300
 @kernel
 def _sum_surprise(
     values: np.ndarray,
-    genes: np.ndarray,
-    starts: np.ndarray,
+    columns: Any,
+    firsts: np.ndarray,
+    lasts: np.ndarray,
     best: np.ndarray,
     means: np.ndarray,
     scale: np.ndarray,
-    shape: float,
-    allowance: float,
+    settings: tuple[float, float],
     mean: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Write each row's summed surprise at counts above their means. `mean` is work space."""
+    zero, shape, allowance = mean.dtype.type(0), mean.dtype.type(settings[0]), mean.dtype.type(settings[1])
     for row in range(len(best)):
-        x, columns = values[starts[row] : starts[row + 1]], genes[starts[row] : starts[row + 1]]
-        class_means, surprise = means[best[row]], 0.0
+        x, class_means, surprise = values[firsts[row] : lasts[row]], means[best[row]], 0.0
         for j in range(len(x)):
-            mean[j] = class_means[np.uint32(columns[j])]
+            mean[j] = scale[row] * class_means[column_at(columns, firsts[row], j)]
         for j in range(len(x)):
-            expected = scale[row] * mean[j]
-            deviance = x[j] * log(x[j] / expected) - (x[j] + shape) * log((x[j] + shape) / (expected + shape))
-            surprise += max(deviance - allowance, 0.0) * (x[j] > expected)
+            # This form of the half deviance keeps its digits in single precision.
+            above, damped = max(x[j] - mean[j], zero), shape / (x[j] + shape)
+            deviance = x[j] * log1p(damped * above / mean[j]) - shape * log1p(above / (mean[j] + shape))
+            surprise += max(deviance - allowance, zero)
         out[row] = surprise
 
 
@@ -60,19 +61,21 @@ class ClassProfiles(Record, tag="class_profiles"):
         mean = totals.sum(axis=0) / exposure.sum()
         means = (totals + 0.5) / np.maximum(exposure, 1e-9)[:, None]
         highest = means[exposure > 0].max(axis=0)
-        return cls(means, 1 / (1 + mean / 5), highest >= np.sort(highest)[-_PROFILE_GENES:][0])
+        return cls(
+            means, 1 / (1 + mean / 5), highest >= np.partition(highest, cut := -min(_PROFILE_GENES, len(highest)))[cut]
+        )
 
-    def nearest(self, counts: Block, known: np.ndarray) -> np.ndarray:
-        """Return the `known` class whose profile is likeliest, as a multinomial over damped counts."""
+    def log_shares(self, known: np.ndarray) -> np.ndarray:
+        """Return weights for the genes' counts by which to find the likeliest of some classes, as a multinomial."""
         weight, means = self.depth_weight, self.means[known]
-        return known[(counts @ (weight * np.log(means / (means @ weight)[:, None])).T).argmax(axis=1)]
+        return weight * np.log(means / (means @ weight)[:, None])
 
-    def misfit(self, counts: Block, present: np.ndarray, best: np.ndarray) -> np.ndarray:
+    def misfit(self, counts: Counts, present: np.ndarray, best: np.ndarray) -> np.ndarray:
         """Return two logs per sample: of its surprise at high counts, and of its Hellinger distance from its class."""
         weight, surprise = self.depth_weight * present, np.empty(len(best))
-        scale = counts @ weight / (self.means @ weight)[best] + 1e-10
-        model = self.means, scale, self.shape, self.allowance
-        _sum_surprise(counts.data, counts.indices, counts.indptr, best, *model, np.empty(len(weight)), surprise)
+        scale = weighted_totals(counts, weight) / (self.means @ weight)[best] + 1e-10
+        rows, model = layout(counts), (self.means, scale, (self.shape, self.allowance))
+        _sum_surprise(*rows, best, *model, np.empty(len(weight), rows.values.dtype), surprise)
         genes = np.flatnonzero(self.abundant & present)
         own, means = dense_columns(counts, genes), self.means[:, genes]
         likeness = np.vecdot(np.sqrt(own), np.sqrt(means)[best]) / np.sqrt(
@@ -93,7 +96,7 @@ class Subspace(Record, tag="subspace"):
     residual: np.ndarray
 
     @staticmethod
-    def logs(counts: Block, size: np.ndarray, genes: np.ndarray) -> np.ndarray:
+    def logs(counts: Counts, size: np.ndarray, genes: np.ndarray) -> np.ndarray:
         """Return the values that the components are of."""
         return np.log1p(dense_columns(counts, genes) / size[:, None])
 
@@ -114,5 +117,6 @@ class Subspace(Record, tag="subspace"):
         """Return the log mean squared residual of each sample."""
         kept = present[self.genes]
         values, directions = (logs - self.centre)[:, kept], self.directions[kept]
-        residuals = (values - values @ np.linalg.pinv(directions).T @ directions.T) / self.residual[kept]
+        inverse = directions if kept.all() else np.linalg.pinv(directions).T
+        residuals = (values - values @ inverse @ directions.T) / self.residual[kept]
         return np.log(np.einsum("ij,ij->i", residuals, residuals) / max(kept.sum() - directions.shape[1], 1) + 1e-9)

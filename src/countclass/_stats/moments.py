@@ -1,12 +1,12 @@
 """Class means and spreads of transformed counts, with covariates taken out."""
 
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from countclass._data import Batch, Cohort, Population, class_averages, kernel
-from countclass._stats.fastmath import log, log1p
+from countclass._data import Batch, Cohort, Population, class_averages, column_at, kernel, layout
+from countclass._stats.fastmath import ONE, log, log1p
 
 _PRIOR_FREEDOM = 4
 
@@ -17,49 +17,56 @@ _NONE = np.zeros(0)
 
 @kernel
 def _transform_row(
-    x: np.ndarray, genes: np.ndarray, inverse_size: float, kind: int, dispersion: np.ndarray, out: np.ndarray
+    x: np.ndarray, columns: Any, first: int, size: float, kind: int, dispersion: np.ndarray, out: np.ndarray
 ) -> None:
+    """Work in the precision of `out`."""
+    inverse_size = out.dtype.type(1 / size)
     if kind == PLAIN:
         for j in range(len(x)):
             out[j] = x[j] * inverse_size
     elif kind == LOGGED:
         for j in range(len(x)):
-            out[j] = log1p(x[j] * inverse_size)
+            out[j] = log1p(out.dtype.type(x[j]) * inverse_size)
     else:
         for j in range(len(x)):
-            out[j] = dispersion[np.uint32(genes[j])]
+            out[j] = dispersion[column_at(columns, first, j)]
         for j in range(len(x)):
-            scaled = out[j] * x[j] * inverse_size
-            out[j] = log(np.sqrt(scaled) + np.sqrt(scaled + 1.0))
+            scaled = out[j] * out.dtype.type(x[j]) * inverse_size
+            out[j] = log(np.sqrt(scaled) + np.sqrt(scaled + ONE))
 
 
 @kernel
 def _transform(
     values: np.ndarray,
-    genes: np.ndarray,
-    starts: np.ndarray,
+    columns: Any,
+    firsts: np.ndarray,
+    lasts: np.ndarray,
     size: np.ndarray,
     kind: int,
     dispersion: np.ndarray,
+    scratch: np.ndarray,
     out: np.ndarray,
 ) -> None:
     for row in range(len(size)):
-        first, last = starts[row], starts[row + 1]
-        _transform_row(values[first:last], genes[first:last], 1.0 / size[row], kind, dispersion, out[first:last])
+        x, own = values[firsts[row] : lasts[row]], out[row]
+        _transform_row(x, columns, firsts[row], size[row], kind, dispersion, scratch)
+        for j in range(len(x)):
+            own[column_at(columns, firsts[row], j)] = scratch[j]
 
 
-def transformed(batch: Batch, kind: int = LOGGED, dispersion: np.ndarray = _NONE) -> np.ndarray:
-    """Return the transformed counts, laid out like the non-zero ones."""
-    counts, values = batch.counts, np.empty(batch.counts.nnz)
-    _transform(counts.data, counts.indices, counts.indptr, batch.size, kind, dispersion, values)
+def transformed(batch: Batch, kind: int = LOGGED, dispersion: np.ndarray = _NONE, dtype: type = float) -> np.ndarray:
+    """Return the transformed counts, samples x genes."""
+    values: np.ndarray = np.zeros(batch.stored.shape, dtype)
+    _transform(*layout(batch.stored), batch.size, kind, dispersion, np.empty(batch.n_genes, dtype), values)
     return values
 
 
 @kernel
 def _add_moments(
     values: np.ndarray,
-    genes: np.ndarray,
-    starts: np.ndarray,
+    columns: Any,
+    firsts: np.ndarray,
+    lasts: np.ndarray,
     size: np.ndarray,
     kind: int,
     dispersion: np.ndarray,
@@ -72,25 +79,35 @@ def _add_moments(
 ) -> None:
     """Sum transformed counts by class, their squares, and their products with the non-zeros of a design."""
     for row in range(len(size)):
-        own, of_class = genes[starts[row] : starts[row + 1]], sums[labels[row]]
-        _transform_row(values[starts[row] : starts[row + 1]], own, 1.0 / size[row], kind, dispersion, scratch)
-        for j in range(len(own)):
-            of_class[np.uint32(own[j])] += scratch[j]
-            squares[np.uint32(own[j])] += scratch[j] * scratch[j]
+        first, x, of_class = firsts[row], values[firsts[row] : lasts[row]], sums[labels[row]]
+        _transform_row(x, columns, first, size[row], kind, dispersion, scratch)
+        for j in range(len(x)):
+            gene, value = column_at(columns, first, j), np.float64(scratch[j])
+            of_class[gene] += value
+            squares[gene] += value * value
         for column in range(design.shape[1]):
             weight, of_column = design[row, column], products[column]
-            for j in range(len(own) if weight != 0 else 0):
-                of_column[np.uint32(own[j])] += weight * scratch[j]
+            for j in range(len(x) if weight != 0 else 0):
+                of_column[column_at(columns, first, j)] += weight * scratch[j]
 
 
 def _sums(
     batch: Batch, labels: np.ndarray, n_classes: int, design: np.ndarray, kind: int, dispersion: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    counts, n_genes = batch.counts, batch.n_genes
-    sums = np.zeros((n_classes, n_genes)), np.zeros(n_genes), np.zeros((design.shape[1], n_genes))
-    parts = counts.data, counts.indices, counts.indptr, batch.size, kind, dispersion
-    _add_moments(*parts, labels.astype(np.int64), np.ascontiguousarray(design), np.empty(n_genes), *sums)
-    return sums
+) -> tuple[np.ndarray, ...]:
+    sums, squares = np.zeros((n_classes, batch.n_genes)), np.zeros(batch.n_genes)
+    products = np.zeros((design.shape[1], batch.n_genes))
+    # Less its median, an indicator is mostly 0, so that many levels cost no more than one.
+    median = np.sort(design, axis=0)[len(design) // 2]
+    rows, labels, design = layout(batch.stored), labels.astype(np.int64), np.ascontiguousarray(design - median)
+    scratch = np.empty(batch.n_genes, rows.values.dtype)
+    _add_moments(*rows, batch.size, kind, dispersion, labels, design, scratch, sums, squares, products)
+    return sums, squares, products + np.outer(median, sums.sum(axis=0)) if len(median) else products
+
+
+def _cohort_sums(
+    cohort: Cohort, kind: int = LOGGED, dispersion: np.ndarray = _NONE, *, adjusted: bool = True
+) -> tuple[np.ndarray, ...]:
+    return _sums(cohort, cohort.labels, cohort.n_classes, cohort.design[:, : None if adjusted else 0], kind, dispersion)
 
 
 class ClassMoments(NamedTuple):
@@ -107,13 +124,13 @@ class ClassMoments(NamedTuple):
     def of(cls, cohort: Cohort, kind: int = LOGGED, dispersion: np.ndarray = _NONE, *, adjusted: bool = True) -> Self:
         """Read the counts once. Unless `adjusted`, the design is ignored."""
         design = cohort.design if adjusted else cohort.design[:, :0]
-        # Less its median, an indicator is mostly 0, so that many levels cost no more than one.
-        design = design - np.quantile(design, 0.5, axis=0, method="lower") if design.shape[1] else design
-        sums, squares, products = _sums(cohort, cohort.labels, cohort.n_classes, design, kind, dispersion)
-        means = sums / cohort.class_sizes[:, None]
+        sums, squares, products = (
+            cohort.summed(_cohort_sums) if kind == LOGGED else _cohort_sums(cohort, kind, dispersion, adjusted=adjusted)
+        )
+        means = sums * (1 / cohort.class_sizes[:, None])
         within = np.maximum(squares - np.einsum("kg,kg->g", sums, means), 0)
         if design.shape[1] == 0:
-            return cls(means, within, products, np.zeros(cohort.n_genes))
+            return cls(means, within, products[:0], np.zeros(cohort.n_genes))
         class_design = class_averages(design, cohort.labels)
         centred, products = design - class_design[cohort.labels], products - class_design.T @ sums
         slopes = np.linalg.pinv(centred.T @ centred, hermitian=True, rcond=1e-10) @ products
@@ -145,13 +162,19 @@ class GeneMoments(NamedTuple):
             kept = np.maximum(1 - chance / np.maximum(explained, 1e-300), 0)
             effects = effects * kept
             means, within = means - class_design @ effects, np.maximum(within - explained * kept * (2 - kept), 0)
-        centre = cohort.class_sizes @ means / cohort.n_samples
-        between = cohort.class_sizes @ (means - centre) ** 2
+        sizes = cohort.class_sizes.astype(float)
+        centre = sizes @ means / cohort.n_samples
+        between = sizes @ (means - centre) ** 2
         spread = np.sqrt((within + between) / cohort.n_samples)
         # Genes seen once or never would drag the typical values to 0.
-        usual = cohort.detected >= min(2, int(cohort.detected.max()))
-        statistic = between / (within + _PRIOR_FREEDOM * np.median(within[usual]) / freedom + 1e-12)
-        return cls(means, centre, spread + np.median(spread[usual]) / 2 + 1e-9, effects, statistic)
+        usual = np.flatnonzero(cohort.detected >= min(2, int(cohort.detected.max())))
+        statistic = between / (within + _PRIOR_FREEDOM * _middle(within[usual]) / freedom + 1e-12)
+        return cls(means, centre, spread + _middle(spread[usual]) / 2 + 1e-9, effects, statistic)
+
+
+def _middle(values: np.ndarray) -> float:
+    """Return the upper median, which is found in a tenth of the time."""
+    return np.partition(values, len(values) // 2)[len(values) // 2]
 
 
 def log_moments(cohort: Cohort) -> GeneMoments:
@@ -169,5 +192,6 @@ def knowing_more(cohort: Cohort, population: Population) -> Cohort:
     )
     better = sums / np.bincount(population.labels)[:, None], class_averages(population.design, population.labels)
     informed = replace(cohort)
+    informed.shared.update({key: value for key, value in cohort.shared.items() if callable(key)})
     informed.shared["log_moments"] = GeneMoments.of(cohort, ClassMoments.of(cohort), better)
     return informed

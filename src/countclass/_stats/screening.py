@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from countclass._data import Cohort
+from countclass._data import Cohort, kernel
 from countclass._stats.glm import dispersion_given_design, likelihood_ratio
 from countclass._stats.moments import ClassMoments
 
@@ -35,11 +35,18 @@ def best_genes(cohort: Cohort, statistic: np.ndarray, n_genes: int) -> np.ndarra
 
     Ties, as among the many genes seen once, are broken by the genes' counts rather than by their order or by rounding.
     """
-    fingerprint, rounded = cohort.gene_fingerprint, statistic.astype(np.float32)
-    genes = np.flatnonzero(fingerprint) if fingerprint.any() else np.zeros(1, int)
-    if n_genes < len(genes):
-        genes = genes[rounded[genes] >= np.partition(rounded[genes], -n_genes)[-n_genes]]
-    return genes[np.lexsort((-fingerprint[genes], -rounded[genes]))[:n_genes]]
+    keys = np.empty(cohort.n_genes, np.int64)
+    _sorting_keys(statistic.astype(np.float32), cohort.gene_fingerprint.astype(np.float32), keys)
+    genes = np.flatnonzero(keys <= min(np.partition(keys, last := min(n_genes, len(keys)) - 1)[last], -1))
+    return genes[np.argsort(keys[genes])[:n_genes]] if len(genes) else np.zeros(1, int)
+
+
+@kernel
+def _sorting_keys(statistic: np.ndarray, fingerprint: np.ndarray, keys: np.ndarray) -> None:
+    """Pack two numbers into one negative key, or 0 without counts. Positive floats sort as their bits do."""
+    first, second = statistic.view(np.int32), fingerprint.view(np.int32)
+    for gene in range(len(keys)):
+        keys[gene] = -((np.int64(first[gene] if statistic[gene] > 0 else 0) << 32) + second[gene]) * (second[gene] > 0)
 
 
 def screened_genes(cohort: Cohort, screening: str, n_genes: int) -> np.ndarray:

@@ -1,12 +1,12 @@
 """Samples as they would be had fewer reads been taken, or another platform been used."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtri
 
-from countclass._data import Block, Record, kernel, scalar, take_rows
+from countclass._data import Block, Counts, Dense, Record, column_at, kernel, layout, scalar, take_rows
 from countclass._stats.fastmath import exp, log
 
 # Above this expected count, a binomial is close enough to a normal distribution.
@@ -14,6 +14,8 @@ _LARGE_MEAN = 8.0
 # A sample may be this many times as deep as nearly all training samples before it is thinned.
 _LEEWAY = 1.5
 _COPIES = 8
+# Values that are thinned at a time, and that search for their quantiles together.
+_STRETCH, _WALKERS = 520, 64
 # Normal quantiles at evenly spaced levels, which spare the kernel its logarithms.
 _BELL = ndtri((np.arange(256) + 0.5) / 256)
 
@@ -28,54 +30,86 @@ def _hash(gene: int, seed: int) -> np.uint64:
 
 
 @kernel
+def _small_quantiles(n: int, x: np.ndarray, share: np.ndarray, level: np.ndarray, work: np.ndarray) -> None:
+    """Write the first `n` binomial quantiles to `work[0]`. All walk up their distributions in step, to vectorise."""
+    count, mass, odds = work[0], work[1], work[2]
+    for j in range(n):
+        count[j], mass[j], odds[j] = 0.0, exp(x[j] * log(1.0 - share[j])), share[j] / (1 - share[j])
+    for start in range(0, n, _WALKERS):
+        step, walking = 0.0, 1
+        while walking:
+            walking, inverse = 0, 1 / (step + 1)
+            for j in range(np.uint64(start), np.uint64(min(start + _WALKERS, n))):
+                level[j] -= mass[j]
+                is_above = (level[j] > 0) & (step < x[j]) & (mass[j] > 0)
+                count[j] += is_above
+                walking += is_above
+                mass[j] *= (x[j] - step) * inverse * odds[j]
+            step += 1
+
+
+@kernel
 def _thin(
     values: np.ndarray,
-    genes: np.ndarray,
-    starts: np.ndarray,
+    columns: Any,
+    firsts: np.ndarray,
+    lasts: np.ndarray,
     keys: np.ndarray,
     kept: np.ndarray,
     seeds: np.ndarray,
     turns: np.ndarray,
     factors: np.ndarray,
     bell: np.ndarray,
+    places: np.ndarray,
+    work: np.ndarray,
 ) -> None:
     """Replace each count by a binomial quantile, at a level set by its gene's key, its row's seed and turn."""
+    x, share, level, drawn = work[0], work[1], work[2], work[3]
     for row in range(len(kept)):
-        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1]) if kept[row] < 1 else np.uint64(0)):
-            x, bits = values[entry], _hash(keys[np.uint32(genes[entry])], seeds[row])
-            share = min(kept[row] * factors[bits & np.uint64(255)], 1 - 1e-9)
-            level = np.int64(bits >> np.uint64(12)) * 2.0**-52 + turns[row]
-            level -= int(level)
-            mean = x * share
-            if x == 1:
-                values[entry] = level > 1 - share
-            elif mean > _LARGE_MEAN:
-                drawn = np.floor(mean + np.sqrt(mean * (1 - share)) * bell[int(level * 256)] + 0.5)
-                values[entry] = min(max(drawn, 0.0), x)
-            else:
-                count, mass, odds = 0.0, exp(x * log(1.0 - share)), share / (1 - share)
-                while level > mass and count < x:
-                    level -= mass
-                    mass *= (x - count) / (count + 1) * odds
-                    count += 1
-                values[entry] = count
+        seed, turn, of_row = seeds[row], turns[row], kept[row]
+        for first in range(firsts[row], lasts[row] if of_row < 1 else 0, len(places)):
+            own, n, offset = values[first : min(first + len(places), lasts[row])], 0, first - firsts[row]
+            for j in range(len(own)):
+                places[j] = _hash(keys[column_at(columns, firsts[row], offset + j)], seed)
+            for j in range(len(own)):
+                share[j] = min(of_row * factors[places[j] & np.uint64(255)], 1 - 1e-9)
+                level[j] = np.int64(places[j] >> np.uint64(12)) * 2.0**-52 + turn
+                level[j] -= np.floor(level[j])
+                drawn[j] = bell[np.uint32(level[j] * 256)]
+            for j in range(len(own)):
+                x[j], mean = own[j], own[j] * share[j]
+                normal = min(max(np.floor(mean + np.sqrt(mean * (1 - share[j])) * drawn[j] + 0.5), 0.0), x[j])
+                own[j] = (level[j] > 1 - share[j]) if x[j] == 1 else normal
+                drawn[j] = (x[j] > 0) & (x[j] != 1) & (mean <= _LARGE_MEAN)
+            for j in range(len(own)):
+                at = np.uint64(n)
+                places[at], x[at], share[at], level[at] = j, x[j], share[j], level[j]
+                n += drawn[j] > 0
+            _small_quantiles(n, x, share, level, work[3:])
+            for j in range(n):
+                own[places[j]] = drawn[j]
 
 
 def _thinned(
-    counts: Block, keys: np.ndarray, kept: np.ndarray, seeds: np.ndarray, turns: np.ndarray, spread: float
-) -> Block:
-    thinned = counts.copy()
-    _thin(thinned.data, thinned.indices, thinned.indptr, keys, kept, seeds, turns, np.exp(spread * _BELL), _BELL)
-    thinned.eliminate_zeros()
+    counts: Counts, keys: np.ndarray, kept: np.ndarray, seeds: np.ndarray, turns: np.ndarray, spread: float
+) -> Counts:
+    thinned = Dense.of(counts.array[counts.rows]) if isinstance(counts, Dense) else counts.copy()
+    work = np.empty(_STRETCH, np.uint64), np.empty((6, _STRETCH))
+    _thin(*layout(thinned), keys, kept, seeds, turns, np.exp(spread * _BELL), _BELL, *work)
+    if not isinstance(thinned, Dense):
+        thinned.eliminate_zeros()
     return thinned
 
 
 def gene_keys(totals: np.ndarray) -> np.ndarray:
     """Return numbers to seed each gene's draws with, from anything per gene that does not follow the genes' order."""
-    return np.argsort(np.argsort(totals.astype(np.float32), kind="stable"))
+    keys, positions = np.empty(len(totals), np.int64), np.arange(len(totals))
+    # Each gene's rank. Its position rides in the low bits, which spares a stable sort.
+    keys[np.sort(totals.astype(np.float32).view(np.int32).astype(np.int64) << 32 | positions) & 0xFFFFFFFF] = positions
+    return keys
 
 
-def thin(counts: Block, keys: np.ndarray, kept: np.ndarray, rng: np.random.Generator, spread: float = 0.0) -> Block:
+def thin(counts: Counts, keys: np.ndarray, kept: np.ndarray, rng: np.random.Generator, spread: float = 0.0) -> Counts:
     """Keep each read with its row's probability, times a random factor per gene whose log has this `spread`."""
     return _thinned(counts, keys, kept, rng.integers(2**62, size=len(kept)), np.zeros(len(kept)), spread)
 

@@ -64,7 +64,7 @@ class CountCaps:
             among_them * 1.0,
             capped,
         )
-        return replace(samples, counts=with_values(counts, capped))
+        return replace(samples, stored=with_values(counts, capped))
 
 
 def allowing_contamination(means: np.ndarray) -> np.ndarray:

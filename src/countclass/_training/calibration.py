@@ -1,14 +1,15 @@
 """From scores to probabilities, by what held-out samples showed."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Self
 
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.optimize import brentq, minimize
 
 from countclass._data import Record, kernel
+from countclass._stats.fastmath import exp, log, log1p
 
 # In units of the scores' spread. The floor keeps the ranking of classes when nothing was learned.
 _SLOPE_RANGE = (1e-3, 1e4)
@@ -74,24 +75,38 @@ class Calibration(Record, tag="calibration"):
 
 @kernel
 def _smoothed_loss(
-    logits: np.ndarray, labels: np.ndarray, doubt: np.ndarray, weights: np.ndarray, gradient: np.ndarray
+    factor: float,
+    evidence: np.ndarray,
+    log_prior: np.ndarray,
+    labels: np.ndarray,
+    doubt: np.ndarray,
+    weights: np.ndarray,
+    work: np.ndarray,
+    gradient: np.ndarray,
 ) -> float:
-    """Sum −(1 − doubt) log p − doubt log(1 − p) of each sample's own class, and write its derivatives."""
-    total = 0.0
-    for row in range(len(labels)):
-        own, z, slope, top, rivals = labels[row], logits[row], gradient[row], -np.inf, 0.0
-        for k in range(len(z)):
-            top = top if k == own else max(top, z[k])
-        for k in range(len(z)):
-            slope[k] = 0.0 if k == own else np.exp(z[k] - top)
-            rivals += slope[k]
-        against = top + np.log(rivals) - z[own]
-        surprise = max(against, 0.0) + np.log1p(np.exp(-abs(against)))
-        total += weights[row] * (surprise - doubt[row] * against)
-        pull = weights[row] * (np.exp(against - surprise) - doubt[row])
-        for k in range(len(z)):
-            slope[k] *= pull / rivals
-        slope[own] = -pull
+    """Sum −(1 − doubt) log p − doubt log(1 − p) of each sample's own class, and write its derivatives by the logits.
+
+    These are `factor` · `evidence` + `log_prior`. Arrays are classes x samples, so that the loops vectorise.
+    """
+    own, top, rivals, pull, total = work[0], work[1], work[2], work[3], 0.0
+    for i in range(len(labels)):
+        own[i], top[i], rivals[i] = factor * evidence[labels[i], i] + log_prior[labels[i], i], -1e300, 0.0
+    for k in range(len(evidence)):
+        for i in range(len(labels)):
+            gradient[k, i] = -1e300 if labels[i] == k else factor * evidence[k, i] + log_prior[k, i]
+            top[i] = max(top[i], gradient[k, i])
+    for k in range(len(evidence)):
+        for i in range(len(labels)):
+            gradient[k, i] = exp(max(gradient[k, i] - top[i], -300.0))
+            rivals[i] += gradient[k, i]
+    for i in range(len(labels)):
+        against = top[i] + log(rivals[i]) - own[i]
+        surprise = max(against, 0.0) + log1p(exp(max(-abs(against), -100.0)))
+        total += weights[i] * (surprise - doubt[i] * against)
+        pull[i] = weights[i] * (exp(max(against - surprise, -300.0)) - doubt[i])
+    for k in range(len(evidence)):
+        for i in range(len(labels)):
+            gradient[k, i] = -pull[i] if labels[i] == k else gradient[k, i] * pull[i] / rivals[i]
     return total
 
 
@@ -132,15 +147,21 @@ class OutOfFold:
         """How many samples the scores are of: repeats hold out the same ones again."""
         return min(int(self.class_sizes.sum()), len(self.labels))
 
-    def among(self, settings: np.ndarray) -> Self:
-        """Return some of the settings."""
-        return replace(self, scores=self.scores[settings], n_selected=self.n_selected[settings])
+    @cached_property
+    def _prior_by_class(self) -> np.ndarray:
+        return np.broadcast_to(self.log_prior, (len(self.labels), len(self.shares))).T.copy()
 
-    def loss(self, evidence: np.ndarray, *, smoothed: bool = True) -> tuple[float, np.ndarray]:
-        """Return the mean log loss of evidence, samples x classes, and its gradient."""
-        gradient = np.empty(evidence.shape)
-        logits = np.ascontiguousarray(evidence + self.log_prior)
-        return _smoothed_loss(logits, self.labels, self.doubt * smoothed, self.weights, gradient), gradient
+    def loss_by_class(
+        self, evidence: np.ndarray, factor: float = 1.0, *, smoothed: bool = True
+    ) -> tuple[float, np.ndarray]:
+        """Return the mean log loss of `factor` · evidence, classes x samples, and its gradient by that product."""
+        gradient, work = np.empty(evidence.shape), np.empty((4, len(self.labels)))
+        samples = self._prior_by_class, self.labels, self.doubt if smoothed else 0 * self.doubt, self.weights
+        return _smoothed_loss(factor, evidence, *samples, work, gradient), gradient
+
+    def loss(self, evidence: np.ndarray, *, smoothed: bool = True) -> float:
+        """Return the mean log loss of evidence, samples x classes."""
+        return self.loss_by_class(evidence.T.copy(), smoothed=smoothed)[0]
 
     def error(self, evidence: np.ndarray) -> float:
         """Return the error rate of evidence."""
@@ -149,13 +170,14 @@ class OutOfFold:
 
 def fit_slope(held_out: OutOfFold, scores: np.ndarray) -> float:
     """Return the factor on one setting's scores that minimises the smoothed loss."""
-    scores = scores - scores.mean(axis=1, keepdims=True)
-    spread = np.sqrt(np.mean(scores**2, axis=1) @ held_out.weights)
+    scores = scores.T.copy()
+    scores -= scores.sum(axis=0) / len(scores)
+    spread = math.sqrt((scores**2 @ held_out.weights).sum() / len(scores))
     spread = spread if spread > _ROUNDING else 1.0
 
     @cache
     def gradient(log_slope: float) -> float:
-        return float(np.vdot(held_out.loss(np.exp(log_slope) / spread * scores)[1], scores))
+        return float(np.vdot(held_out.loss_by_class(scores, math.exp(log_slope) / spread)[1], scores))
 
     low, high = np.log(_SLOPE_RANGE)
     # Most slopes are within a factor of e of 1, so the search starts there.
@@ -174,16 +196,19 @@ def fit_weights(
     A rare class's mean is noisy, which lowers its score for every new sample, and the offsets undo that.
     """
     n_members, _, n_classes = evidence.shape
-    n, flat = held_out.n_independent, (evidence - evidence.mean(axis=2, keepdims=True)).reshape(n_members, -1)
+    n, flat = (
+        held_out.n_independent,
+        (evidence - evidence.mean(axis=2, keepdims=True)).swapaxes(1, 2).reshape(n_members, -1),
+    )
     scale = with_offsets * _OFFSET_SCALE * min(1, n / _SAMPLES_FOR_OFFSETS) ** 2
     departure = (np.eye(n_members) - expected[:, None]) / min(1, n / _SAMPLES_FOR_STACKING)
     precision = block_diag(departure.T @ departure + 1, np.eye(n_classes))
     start = np.append(expected, np.zeros(n_classes))
 
     def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        combined = (parameters[:n_members] @ flat).reshape(-1, n_classes) + scale * parameters[n_members:]
-        (loss, gradient), pull = held_out.loss(combined), precision @ (parameters - start)
-        slopes = np.append(flat @ gradient.ravel(), scale * gradient.sum(axis=0))
+        combined = (parameters[:n_members] @ flat).reshape(n_classes, -1) + scale * parameters[n_members:, None]
+        (loss, gradient), pull = held_out.loss_by_class(combined), precision @ (parameters - start)
+        slopes = np.append(flat @ gradient.ravel(), scale * gradient.sum(axis=1))
         return n * loss + (parameters - start) @ pull / 2, n * slopes + pull
 
     bounds = [(share / 1000, None) for share in expected] + [(None, None)] * n_classes

@@ -46,7 +46,7 @@ class Elsewhere(Record, tag="elsewhere"):
         travelling = method.for_other_platforms(home.settings)
         if travelling is None or not (trust := _trust(travelling[1], home, held_out[0].out_of_fold)):
             return None
-        (method, own), away = travelling, held_out[1].among(travelling[1])
+        (method, own), away = travelling, held_out[1]
         tuning = Tuning.of(list(compress(home.settings, own)), away.out_of_fold)
         weights = within_member(tuning, own[own], away.out_of_fold.n_independent)
         # Offsets would fit the made-up platform, not a real one.
@@ -65,5 +65,5 @@ def _trust(own: np.ndarray, tuning: Tuning, held_out: OutOfFold) -> float:
 
     Where they cannot tell the classes apart at home, they will not do so elsewhere.
     """
-    gain = held_out.loss(0 * held_out.scores[0], smoothed=False)[0] - tuning.log_loss
+    gain = held_out.loss(0 * held_out.scores[0], smoothed=False) - tuning.log_loss
     return float(np.interp(gain[own].max() / max(gain.max(), 1e-12), _TRUST, (0, 1)))

@@ -115,7 +115,7 @@ def _tune(
         groups,
         shares,
         prepared.panel,
-        travelling and travelling[0],
+        travelling,
         prepared.keys,
         seed,
     )
@@ -174,7 +174,9 @@ def train(
         elsewhere = Elsewhere.fit(method, weighing.tuning, held_out, prepared.final, population, drops_prior=is_cohorts)
     used = learned.rule.importance + (0 if elsewhere is None else elsewhere.rule.importance) > 0
 
-    described = SampleSummary.of(source, labels, prepared.raw_normalizer, learned, preparation.columns, needed, n_jobs)
+    # Samples that are all in memory need not be read again.
+    blocks = (rows, raw) if len(rows) == filled.sum() else None
+    described = SampleSummary.of(source, blocks, labels, prepared, learned, needed, n_jobs)
     frequency = _stability(cohort, groups, preparation.columns[used & (not calls_only)], rng)
     model = FittedModel(
         preparation=preparation,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from countclass._data import Batch, Block, Cohort, Population, Record
+from countclass._data import Batch, Cohort, Counts, Population, Record
 from countclass._stats.normalization.size_factors import Normalizer
 from countclass._stats.zero_inflation.lost_depth import LostDepth
 from countclass._training.calibration import OutOfFold
@@ -78,7 +78,7 @@ class Method:
         """Return a method for samples that were measured in another way, and which of the settings are its own."""
         return None
 
-    def candidates(self, cohort: Cohort) -> np.ndarray:
+    def candidates(self, cohort: Cohort, settings: list[Setting]) -> np.ndarray:
         """Return the genes that a rule learned from the cohort may read."""
         return np.arange(cohort.n_genes)
 
@@ -86,7 +86,7 @@ class Method:
         """Return how often inner cross-validation is repeated."""
         return 1
 
-    def choose_power(self, counts: Block) -> float:
+    def choose_power(self, counts: Counts) -> float:
         """Return the power that counts are raised to before anything else."""
         return 1.0
 
@@ -100,4 +100,4 @@ class Method:
         if normalizer.method != "total" or (lost_depth := self.lost_depth(unlabelled)) is None:
             return normalizer, cohort
         normalizer = replace(normalizer, lost_depth=lost_depth)
-        return normalizer, replace(cohort, size=normalizer(cohort.counts))
+        return normalizer, replace(cohort, size=normalizer(cohort.stored))

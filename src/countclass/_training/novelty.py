@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from countclass._data import Block, Cohort, Record, grouped_sums, take_rows
+from countclass._data import Block, Cohort, Record, Survey, grouped_sums, take_rows, weighted_totals
 from countclass._stats.misfit import ClassProfiles, Subspace
 from countclass._stats.normalization.size_factors import Normalizer
 from countclass._stats.screening import best_genes
@@ -16,7 +16,7 @@ from countclass._training.search import InnerSplit
 
 #: The share of samples like the training ones that is not flagged.
 _COVERAGE = 0.97
-_SAMPLES_FOR_A_TAIL, _ENOUGH_VALUES = 100, 3_000_000
+_SAMPLES_FOR_A_TAIL, _ENOUGH_VALUES = 100, 1_500_000
 # Genes in the subspace: few where they are counted well, and more to make up for counting noise.
 _FEW_GENES, _MANY_GENES, _WELL_COUNTED = 100, 300, 10
 #: The share of its reads that a thinned copy keeps.
@@ -85,23 +85,27 @@ class Novelty(Record, tag="novelty"):
         genes = best_genes(cohort, cohort.class_totals.sum(axis=0) * cohort.detected, _MANY_GENES)
         if cohort.class_totals[:, genes[:_FEW_GENES][-1]].sum() >= _WELL_COUNTED * cohort.n_samples:
             genes = genes[:_FEW_GENES]
-        logs = Subspace.logs(cohort.counts, cohort.size, genes)
+        logs = Subspace.logs(cohort.stored, cohort.size, genes)
 
         def measure(split: InnerSplit) -> tuple[np.ndarray, ...]:
-            held_out = cohort.take(np.setdiff1d(np.arange(cohort.n_samples), split.train))
-            labels = np.delete(cohort.labels, split.train)
-            totals = np.maximum(cohort.class_totals - grouped_sums(held_out.counts, labels, cohort.n_classes), 0)
+            others = np.delete(np.arange(cohort.n_samples), split.train)
+            left_out = take_rows(cohort.stored, others)
+            totals = np.maximum(
+                cohort.class_totals - grouped_sums(left_out, cohort.labels[others], cohort.n_classes), 0
+            )
             exposure = np.bincount(cohort.labels[split.train], cohort.size[split.train], cohort.n_classes)
             profiles, subspace = ClassProfiles.of(totals, exposure), Subspace.fit(logs[split.train], genes)
-            whole = held_out.counts if len(labels) == len(split.test) else take_rows(cohort.counts, split.test)
+            whole = left_out if len(others) == len(split.test) else take_rows(cohort.stored, split.test)
+            log_shares = profiles.log_shares(split.known)
             kept = _FEWEST_READS * (_MOST_READS / _FEWEST_READS) ** rng.random(len(split.test))
             weights, parts = (shares / cohort.class_sizes)[cohort.labels[split.test]], []
             for counts in (whole, thin(whole, keys, kept, rng)):
                 # New samples are measured against the class that they are called, not the one they belong to.
-                size, best = normalizer(counts), profiles.nearest(counts, split.known)
+                size, best = normalizer(counts), split.known[weighted_totals(counts, log_shares).argmax(axis=1)]
                 distance = subspace.distance(Subspace.logs(counts, size, genes), cohort.present)[:, None]
                 figures = profiles.misfit(counts, cohort.present, best), distance, size, best, weights
-                parts.append([part[np.diff(counts.indptr) > 0] for part in figures])
+                is_filled = Survey.of(counts).totals > 0
+                parts.append([part[is_filled] for part in figures])
             return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
         misfit, distance, size, best, weights = map(np.concatenate, zip(*map(measure, splits), strict=True))
@@ -131,7 +135,7 @@ class Novelty(Record, tag="novelty"):
 def _few_enough(splits: list[InnerSplit], cohort: Cohort) -> list[InnerSplit]:
     """Stop once the held-out samples can show a tail, if each takes long to measure."""
     held_out = np.cumsum([len(split.test) for split in splits])
-    enough = max(_SAMPLES_FOR_A_TAIL, _ENOUGH_VALUES * cohort.n_samples / cohort.counts.nnz)
+    enough = max(_SAMPLES_FOR_A_TAIL, _ENOUGH_VALUES * cohort.n_samples / cohort.detected.sum())
     return splits[: np.searchsorted(held_out, enough) + 1]
 
 

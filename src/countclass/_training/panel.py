@@ -74,7 +74,7 @@ class Panel:
         from among the best so that every class gets markers.
         """
         rules, genes = self.rules, np.arange(cohort.n_genes)
-        eligible = rules.eligible(replace(cohort, counts=raise_to(cohort.counts, 1 / self.power)))
+        eligible = rules.eligible(replace(cohort, stored=raise_to(cohort.stored, 1 / self.power)))
         free = eligible & ~np.isin(genes, rules.include)
         if len(rules.references):
             weights = _reference_weights(cohort, len(rules.references), np.isin(genes, rules.references))
@@ -100,4 +100,4 @@ class Panel:
     def measured(samples: Samples, columns: np.ndarray, normalizer: Normalizer) -> Samples:
         """Return samples as they would be had only the panel been measured."""
         samples = samples.take_genes(columns)
-        return replace(samples, size=normalizer(samples.counts))
+        return replace(samples, size=normalizer(samples.stored))

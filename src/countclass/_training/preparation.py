@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from countclass._data import Batch, Block, Cohort, Record
+from countclass._data import Batch, Block, Cohort, Counts, Record
 from countclass._stats.normalization.power import raise_to
 from countclass._stats.normalization.size_factors import Normalizer, fit_normalizer
 from countclass._stats.thinning import gene_keys
@@ -34,7 +34,7 @@ class Preparation(Record, tag="preparation"):
         counts = raise_to(counts, self.power)
         present = np.ones(len(self.columns), bool) if present is None else present
         size = self.normalizer(counts, present)
-        return Batch(counts=counts, size=size, design=design, present=present, gene_ids=self.columns)
+        return Batch(stored=counts, size=size, design=design, present=present, gene_ids=self.columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class Prepared:
         normalization: str,
         screening: str,
         rules: PanelRules | None,
-        raw: Block,
+        raw: Counts,
         labels: np.ndarray,
         design: np.ndarray,
     ) -> Self:
@@ -71,11 +71,11 @@ class Prepared:
         if power == 1:
             return cls(cohort, final, final, normalizer, panel, Preparation(columns, power, own))
         raw_normalizer, raw_size = fit_normalizer(raw, normalization)
-        raw_cohort, own_raw = replace(cohort, counts=raw, size=raw_size), raw_normalizer
+        raw_cohort, own_raw = replace(cohort, stored=raw, size=raw_size), raw_normalizer
         if panel is not None:
             raw_cohort = raw_cohort.take_genes(columns)
             own_raw = total_over(raw_cohort, own.reference > 0)
-            raw_cohort = replace(raw_cohort, size=own_raw(raw_cohort.counts))
+            raw_cohort = replace(raw_cohort, size=own_raw(raw_cohort.stored))
         return cls(cohort, final, raw_cohort, raw_normalizer, panel, Preparation(columns, power, own, own_raw))
 
     @cached_property

@@ -5,11 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from countclass._data import Block, CountSource, Record, grouped_sums, take_columns
+from countclass._data import Counts, CountSource, Record, Survey, grouped_sums, take_columns, weighted_totals
 from countclass._stats.likelihood.count_model import CountModel
-from countclass._stats.normalization.size_factors import Normalizer
 from countclass._stats.zero_inflation.lost_depth import LostDepth
 from countclass._training.method import LearnedRule
+from countclass._training.preparation import Prepared
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +40,15 @@ class SampleSummary(NamedTuple):
     def of(
         cls,
         source: CountSource,
+        loaded: tuple[np.ndarray, Counts] | None,
         labels: np.ndarray,
-        normalizer: Normalizer,
+        prepared: Prepared,
         fit: LearnedRule,
-        columns: np.ndarray,
         needed: np.ndarray,
         n_jobs: int | None,
     ) -> Self:
-        """Describe all samples. `fit` covers the genes at `columns`, of which some are `needed`."""
+        """Describe all samples. Those that are not empty may be `loaded`, as positions and counts."""
+        normalizer, columns = prepared.raw_normalizer, prepared.preparation.columns
         n_classes, is_needed = int(labels.max()) + 1, np.zeros(source.shape[1])
         is_needed[columns[needed]] = 1
         lost_depth = None
@@ -56,26 +57,30 @@ class SampleSummary(NamedTuple):
             mean = normalizer.profile[columns] / (1 - fit.zero_inflation) if fit.mean is None else fit.mean
             lost_depth = LostDepth(mean, dispersion, fit.zero_inflation)
 
-        def describe(counts: Block, rows: slice) -> tuple[np.ndarray, np.ndarray]:
-            size = normalizer(counts) * (np.diff(counts.indptr) > 0)
-            excess = size if lost_depth is None else lost_depth.excess_share(take_columns(counts, columns), size)
-            return np.stack([size, counts @ is_needed, excess]), grouped_sums(counts, labels[rows], n_classes)
+        def describe(counts: Counts, rows: slice | np.ndarray) -> tuple[slice | np.ndarray, np.ndarray, np.ndarray]:
+            totals = Survey.of(counts).totals
+            size, own = normalizer(counts) * (totals > 0), counts if is_whole else take_columns(counts, columns)
+            depth = totals if is_needed.all() else weighted_totals(counts, is_needed)
+            excess = size if lost_depth is None else lost_depth.excess_share(own, size)
+            return rows, np.stack([size, depth, excess]), grouped_sums(counts, labels[rows], n_classes)
 
-        per_sample, totals = [], np.zeros((n_classes, source.shape[1]))
-        for figures, sums in source.map(describe, n_jobs, "Summarising"):
-            per_sample.append(figures)
+        is_whole, per_sample = len(columns) == source.shape[1], np.zeros((3, len(labels)))
+        totals = np.zeros((n_classes, source.shape[1]))
+        parts = [describe(loaded[1], loaded[0])] if loaded else source.map_as_stored(describe, n_jobs, "Summarising")
+        for rows, figures, sums in parts:
+            per_sample[:, rows] = figures
             totals += sums
-        size, depth, excess = np.concatenate(per_sample, axis=1)
+        size, depth, excess = per_sample
         number, exposure = (np.bincount(labels, weights)[:, None] for weights in (size > 0, size))
         excess_zeros = None if lost_depth is None else np.where(size > 0, excess, np.nan)
         return cls(size, depth, excess_zeros, CountModel(totals, number, exposure))
 
     def summary(self, fit: LearnedRule, columns: np.ndarray, selection_frequency: np.ndarray) -> GeneSummary:
         """Merge what a method learned about its own genes with the plain figures for all genes."""
-        plain = {"mean": self.classes.mean, "log_fold_change": np.log2(self.classes.fold_changes()[0]).T}
+        plain = {"mean": self.classes.mean.copy(), "log_fold_change": np.log2(self.classes.fold_changes()[0]).T}
         for name, values in fit._asdict().items():
             if name != "rule" and values is not None:
                 plain.setdefault(name, np.full((len(self.classes.mean), *values.shape[1:]), np.nan))[columns] = values
         # The reported size factors are rescaled to a mean of 1, and the means follow.
-        plain["mean"] *= self.size[self.size > 0].mean()
+        plain["mean"] = plain["mean"] * self.size[self.size > 0].mean()
         return GeneSummary(selection_frequency=selection_frequency, **plain)

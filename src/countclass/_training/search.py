@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from countclass._data import Batch, Cohort, thread_map
+from countclass._data import Cohort, layout, thread_map
 
 Result = TypeVar("Result")
 
@@ -58,14 +58,11 @@ def inner_splits(labels: np.ndarray, fold_of: np.ndarray, groups: np.ndarray | N
 
 
 def run_folds(
-    function: Callable[[Cohort, Batch], Result], cohort: Cohort, splits: list[InnerSplit], n_jobs: int | None
+    function: Callable[[Cohort, InnerSplit], Result], cohort: Cohort, splits: list[InnerSplit], n_jobs: int | None
 ) -> Iterator[Result]:
-    """Yield `function(training samples, held-out samples without their labels)` for each split."""
-    threads = n_jobs if cohort.counts.nnz >= _MIN_VALUES_FOR_THREADS else 1
-    samples = cohort.unlabelled()
-    return thread_map(
-        lambda split: function(cohort.take(split.train), samples.take(split.test)), splits, threads, "Tuning"
-    )
+    """Yield `function(training samples, split)` for each split."""
+    threads = n_jobs if layout(cohort.stored).n_values >= _MIN_VALUES_FOR_THREADS else 1
+    return thread_map(lambda split: function(cohort.fold(split.train), split), splits, threads, "Tuning")
 
 
 def over_all_classes(scores: np.ndarray, known: np.ndarray, n_classes: int) -> np.ndarray:

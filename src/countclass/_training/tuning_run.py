@@ -1,12 +1,15 @@
 """Scoring every setting on held-out samples, and weighing them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from countclass._data import Batch, Cohort, take_columns
+from countclass._data import Batch, Cohort, as_block, take_columns
 from countclass._stats.thinning import thin
 from countclass._training.adjustment import Centring, class_imbalance, is_confounded, log_prior_given_design
 from countclass._training.calibration import Calibration, OutOfFold, choose_knees, damped
@@ -31,11 +34,6 @@ class HeldOut:
     #: For a confounded cohort, how far apart the classes are, held out and in training: settings x 2.
     separation: np.ndarray | None
 
-    def among(self, settings: np.ndarray) -> "HeldOut":
-        """Return some of the settings."""
-        parts = (None if part is None else part[settings] for part in (self.knees, self.separation))
-        return HeldOut(self.out_of_fold.among(settings), *parts)
-
     def calibration(self, rule: Rule, weighing: Weighing, cohort: Cohort) -> Calibration:
         """Complete the calibration of a final rule that was fitted on the cohort."""
         calibration = weighing.calibration
@@ -51,10 +49,9 @@ class HeldOut:
 
 
 class _Fold(NamedTuple):
-    """What came of one split, over all of the cohort's classes."""
+    """What came of one split: settings x samples x all of the cohort's classes."""
 
-    #: For the held-out samples as they are, and perhaps as on another platform: settings x samples x classes.
-    versions: list[np.ndarray]
+    held_out: np.ndarray
     #: For a confounded cohort, the training samples' own.
     own: np.ndarray
     n_selected: np.ndarray
@@ -72,8 +69,9 @@ class TuningRun:
     #: The classes' proportions among all training samples.
     shares: np.ndarray
     panel: Panel | None
-    #: The part of the method that is also scored on held-out samples as another platform would measure them.
-    travelling: Method | None
+    #: The part of the method that is also scored on held-out samples as another platform would measure them,
+    #: and which of the settings are its own.
+    travelling: tuple[Method, np.ndarray] | None
     #: Seeds for that, per gene and overall.
     keys: np.ndarray
     seed: int
@@ -93,19 +91,14 @@ class TuningRun:
                 "No sample can be held out to tune and calibrate on: each class has one sample, or sits in one group. "
                 "A class needs samples from at least two groups."
             )
-        folds = []
-        for split, trial in zip(self.splits, run_folds(self._fold, self.cohort, self.splits, n_jobs), strict=True):
-            scores = over_all_classes(trial.scores, split.known, self.cohort.n_classes)
-            edges = len(split.test) * np.arange(1, 2 + (self.travelling is not None))
-            *versions, own = np.split(scores, edges, axis=1)
-            folds.append(_Fold(versions, own, trial.selected.sum(axis=1)))
+        home, *away = zip(*run_folds(self._fold, self.cohort, self.splits, n_jobs), strict=True)
         # Another laboratory's class mix is unknown, so there every class counts the same.
-        mixes = [self.shares, np.full(len(self.shares), 1 / len(self.shares))][: len(folds[0].versions)]
-        return [self._held_out(folds, version, shares) for version, shares in enumerate(mixes)]
+        even = np.full(len(self.shares), 1 / len(self.shares))
+        return [self._held_out(home, self.shares), *(self._held_out(folds, even) for folds in away)]
 
-    def _held_out(self, folds: list[_Fold], version: int, shares: np.ndarray) -> HeldOut:
+    def _held_out(self, folds: Sequence[_Fold], shares: np.ndarray) -> HeldOut:
         cohort, rows = self.cohort, np.concatenate([split.test for split in self.splits])
-        scores, labels = np.concatenate([fold.versions[version] for fold in folds], axis=1), cohort.labels[rows]
+        scores, labels = np.concatenate([fold.held_out for fold in folds], axis=1), cohort.labels[rows]
         knees, separation, log_prior = None, None, np.log(shares)
         if self.method.scores_are == "likelihoods":
             knees = choose_knees(scores, labels)
@@ -134,9 +127,18 @@ class TuningRun:
         lost = np.concatenate([imbalance @ centring.separation for imbalance, centring in parts], axis=1)
         return scores + (held_out / in_training)[:, None, None] * lost, np.column_stack([held_out, in_training])
 
-    def _fold(self, train: Cohort, test: Batch) -> FoldScores:
-        parts = [test] if self.travelling is None else [test, self._on_another_platform(train, test)]
-        return self._score(train, Batch.joined([*parts, *[train.unlabelled()] * self._is_confounded]))
+    def _fold(self, train: Cohort, split: InnerSplit) -> list[_Fold]:
+        samples, n_test = self.cohort.unlabelled(), len(split.test)
+        trial = self._score(train, samples.take(np.concatenate([split.test, *[split.train] * self._is_confounded])))
+        scores = over_all_classes(trial.scores, split.known, self.cohort.n_classes)
+        home = _Fold(scores[:, :n_test], scores[:, n_test:], trial.selected.sum(axis=1))
+        if self.travelling is None:
+            return [home]
+        method, own = self.travelling
+        settings = list(compress(self.settings, own))
+        moved = self._on_another_platform(samples.take(split.test), method.candidates(train, settings), split.test[0])
+        scores = over_all_classes(method.score_fold(train, moved, settings).scores, split.known, self.cohort.n_classes)
+        return [home, _Fold(scores, home.own[own], home.n_selected[own])]
 
     def _score(self, train: Cohort, test: Batch) -> FoldScores:
         if self.panel is None:
@@ -145,12 +147,9 @@ class TuningRun:
         trial = self.method.score_fold(on_panel, self.panel.measured(test, columns, normalizer), self.settings)
         return FoldScores(trial.scores, trial.selected | (normalizer.reference > 0))
 
-    def _on_another_platform(self, train: Cohort, samples: Batch) -> Batch:
-        """Return samples with a random factor on each gene that the travelling method may read, and no other gene."""
-        assert self.travelling is not None
-        genes, columns = self.travelling.candidates(train), np.full(samples.n_genes, -1)
-        columns[genes] = genes
-        rng, kept = np.random.default_rng([self.seed, samples.counts.nnz]), np.exp(-_PLATFORM_SPREAD)
-        counts = take_columns(samples.counts, columns)
-        counts = thin(counts, self.keys, np.full(samples.n_samples, kept), rng, _PLATFORM_SPREAD)
-        return replace(samples, counts=counts, size=kept * samples.size)
+    def _on_another_platform(self, samples: Batch, genes: np.ndarray, seed: int) -> Batch:
+        """Return samples with a random factor on each of some genes, and no other gene."""
+        rng, kept = np.random.default_rng([self.seed, seed]), np.full(samples.n_samples, np.exp(-_PLATFORM_SPREAD))
+        own = as_block(thin(take_columns(samples.stored, genes), self.keys[genes], kept, rng, _PLATFORM_SPREAD))
+        counts = sparse.csr_array((own.data, genes.astype(np.int32)[own.indices], own.indptr), samples.stored.shape)
+        return replace(samples, stored=counts, size=kept * samples.size)

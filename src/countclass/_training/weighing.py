@@ -42,7 +42,7 @@ class Tuning(Record, tag="tuning"):
         """Calibrate each setting on its own, and give all weight to the first with the lowest log loss."""
         slopes = np.array([fit_slope(held_out, scores) for scores in held_out.scores])
         evidence = slopes[:, None, None] * held_out.scores
-        loss = np.array([held_out.loss(own, smoothed=False)[0] for own in evidence])
+        loss = np.array([held_out.loss(own, smoothed=False) for own in evidence])
         # A setting without genes would give every sample the same call.
         eligible = np.where(held_out.n_selected > 0, loss, loss + 1e3)
         weights = np.zeros(len(settings))

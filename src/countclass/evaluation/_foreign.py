@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.base import BaseEstimator, clone
 
-from countclass._data import Block, Cohort, CountSource, load_subsample, row_slices
+from countclass._data import Block, Cohort, CountSource, as_block, load_subsample, row_slices
 from countclass._stats.screening import screened_genes
 from countclass._training import assign_folds
 from countclass.models._base import require_count
@@ -58,7 +58,8 @@ class ForeignClassifier(BaseEstimator):
         check_dense_size(len(labels), n_genes, "A scikit-learn classifier needs them all in memory: set n_genes.")
         self.genes_, self.transformer_ = np.arange(n_genes), None
         if not self.takes_counts:
-            rows, counts = load_subsample(source, labels, rng, 1, MAX_DENSE_VALUES // source.shape[1])
+            rows, stored = load_subsample(source, labels, rng, 1, MAX_DENSE_VALUES // source.shape[1])
+            counts = as_block(stored)
             transformer = _TRANSFORMS[self.transform](normalization=self.normalization, n_jobs=1)
             self.transformer_ = transformer.fit(counts, labels[rows])
             if n_genes < source.shape[1]:

@@ -2,6 +2,7 @@ from anndata import AnnData
 
 from countclass._annotated import DEFAULT_KEY, Layer, Slots, counts_of, naming_invalid_counts, write_slots
 from countclass._annotated._raw import with_genes_of
+from countclass._data import as_block
 from countclass._stats.normalization.power import check_power, choose_power, raise_to
 
 
@@ -37,6 +38,6 @@ def power_transform(
     with naming_invalid_counts(adata):
         counts = source.load(n_jobs)
     power = choose_power(counts) if power == "auto" else float(power)
-    transformed = raise_to(counts, power)
+    transformed = as_block(raise_to(counts, power))
     layers = {slots("power"): transformed.toarray() if source.is_dense_array else transformed}
     return write_slots(adata, copy=copy, layers=layers, uns={slots("power"): power})

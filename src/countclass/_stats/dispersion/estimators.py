@@ -6,9 +6,9 @@ from operator import iadd
 import numpy as np
 from scipy.special import gammaln
 
-from countclass._data import Cohort, kernel, take_rows, thread_map
+from countclass._data import Cohort, grouped_sums, kernel, take_rows, thread_map
 from countclass._stats.dispersion.shrinkage import GRID, grid_maximum, shrink_to_trend
-from countclass._stats.fastmath import log, log1p
+from countclass._stats.fastmath import log1p, log_gamma
 from countclass._stats.zero_inflation.zero_counts import ZeroCounts
 
 DISPERSION_ESTIMATORS = ("empirical_bayes", "moments", "mle")
@@ -24,7 +24,7 @@ def _log_rising(x: np.ndarray) -> np.ndarray:
 
 
 _RISING = _log_rising(np.arange(float(_TABULATED_COUNTS)))
-_RISING_OFFSET = np.log(2 * np.pi) / 2 - gammaln(1 / GRID)
+_RISING_OFFSET = -gammaln(1 / GRID)
 
 
 @kernel
@@ -37,7 +37,7 @@ def _add_rising(
     offset: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Sum `_log_rising` by gene: small whole counts from a table, the rest by Stirling's series four steps up."""
+    """Sum `_log_rising` by gene: small whole counts from a table."""
     for j in range(len(genes)):
         g, x = np.uint32(genes[j]), values[j]
         if x < len(table) and x == int(x):
@@ -45,10 +45,7 @@ def _add_rising(
                 out[g, q] += table[np.uint32(x), q]
         else:
             for q in range(len(grid)):
-                z = x + 1.0 / grid[q]
-                w = 1.0 / (z + 4.0)
-                series = (z + 3.5) * log(z + 4.0) - (z + 4.0) + w * (1 / 12 - w * w * (1 / 360 - w * w * (1 / 1260)))
-                out[g, q] += series - log(z * (z + 1.0) * (z + 2.0) * (z + 3.0)) + offset[q] + x * log_grid[q]
+                out[g, q] += log_gamma(x + 1.0 / grid[q]) + offset[q] + x * log_grid[q]
 
 
 def rising_terms(genes: np.ndarray, values: np.ndarray, n_genes: int) -> np.ndarray:
@@ -138,6 +135,15 @@ def mle_dispersion(cohort: Cohort, zeros: ZeroCounts) -> np.ndarray:
     return grid_maximum(likelihood_curves(cohort, zeros, cox_reid=False))
 
 
+def _scaled_squares(cohort: Cohort) -> tuple[np.ndarray]:
+    return (grouped_sums(cohort.stored, cohort.labels, cohort.n_classes, 1 / cohort.size, exponent=2),)
+
+
+def scaled_squares(cohort: Cohort) -> np.ndarray:
+    """Return the sums of x² / s, classes x genes."""
+    return cohort.summed(_scaled_squares)[0]
+
+
 def pearson_terms(
     totals: np.ndarray, squares: np.ndarray, number: np.ndarray, exposure: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -145,18 +151,31 @@ def pearson_terms(
 
     The arguments are classes x genes: the sums of x, of x² / s, of 1 and of s over the samples.
     """
-    mean = totals / exposure
-    freedom = np.maximum(number - 1, 0)
-    surplus = (squares - mean * totals - freedom * mean) * (freedom > 0)
-    # E[mean²] exceeds the true mean² by mean / exposure.
-    unit = np.maximum(mean * (totals - 1), 0) * freedom / np.maximum(number, 1)
-    return surplus.sum(axis=0), unit.sum(axis=0)
+    terms = np.zeros((2, totals.shape[1]))
+    _add_pearson_terms(totals, squares, np.ascontiguousarray(number, float), np.ascontiguousarray(exposure), *terms)
+    return terms[0], terms[1]
+
+
+@kernel
+def _add_pearson_terms(
+    totals: np.ndarray,
+    squares: np.ndarray,
+    number: np.ndarray,
+    exposure: np.ndarray,
+    surplus: np.ndarray,
+    unit: np.ndarray,
+) -> None:
+    for k in range(len(totals)):
+        for g in range(len(unit)):
+            mean, freedom = totals[k, g] / exposure[k, g], max(number[k, g] - 1, 0.0)
+            surplus[g] += (squares[k, g] - mean * totals[k, g] - freedom * mean) * (freedom > 0)
+            # E[mean²] exceeds the true mean² by mean / exposure.
+            unit[g] += max(mean * (totals[k, g] - 1), 0.0) * freedom / max(number[k, g], 1.0)
 
 
 def moment_dispersion(cohort: Cohort, number: np.ndarray, exposure: np.ndarray) -> np.ndarray:
     """Return moment estimates shrunk toward their median (Yu, Huber and Vitek 2013)."""
-    squares = cohort.class_sums(cohort.counts.data**2, 1 / cohort.size)
-    surplus, unit = pearson_terms(cohort.class_totals, squares, number, exposure)
+    surplus, unit = pearson_terms(cohort.class_totals, scaled_squares(cohort), number, exposure)
     informative = unit > 0
     if informative.sum() < 3:
         return np.maximum(surplus, 0) / np.where(informative, unit, np.inf)

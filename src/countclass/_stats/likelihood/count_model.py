@@ -1,16 +1,18 @@
 """Class means, dispersions and excess zeros, estimated together."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from countclass._data import Cohort
+from countclass._data import Cohort, kernel
 from countclass._stats.dispersion.estimators import (
     DISPERSION_ESTIMATORS,
     empirical_bayes_dispersion,
     mle_dispersion,
     moment_dispersion,
     pearson_terms,
+    scaled_squares,
 )
 from countclass._stats.likelihood.terms import excess_probability
 from countclass._stats.zero_inflation.lost_depth import LostDepth
@@ -38,7 +40,7 @@ class CountModel:
     dispersion: np.ndarray | None = None
     zero_inflation: np.ndarray | None = None
 
-    @property
+    @cached_property
     def mean(self) -> np.ndarray:
         """Each gene's mean at size factor 1, over all classes."""
         return self.totals.sum(axis=0) / self.exposure.sum(axis=0)
@@ -93,58 +95,91 @@ def fit_lost_depth(cohort: Cohort, *, dispersed: bool) -> LostDepth:
     return fit_rough_mixture(cohort, dispersed=dispersed).lost_depth()
 
 
+class _Genes:
+    """Some genes' plain sums and zeros, and the step of EM that takes the expected excess zeros out of them."""
+
+    def __init__(self, plain: CountModel, squares: np.ndarray, zeros: ZeroCounts, genes: np.ndarray | slice) -> None:
+        self.totals, self.squares, self.number, self.exposure = (
+            np.ascontiguousarray(part if isinstance(genes, slice) else part.take(genes, axis=1), float)
+            for part in (plain.totals, squares, plain.number, plain.exposure)
+        )
+        self.zeros = zeros if isinstance(genes, slice) else zeros.of_genes(genes)
+        self.cell = self.zeros.cell
+
+    def rough_dispersion(self, number: np.ndarray, exposure: np.ndarray) -> np.ndarray:
+        surplus, unit = pearson_terms(self.totals, self.squares, number, exposure)
+        return np.maximum(surplus, 0) / np.maximum(unit, 1e-3)
+
+    def expect(
+        self, exposure: np.ndarray, dispersion: np.ndarray, zero_inflation: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """Return `number` and `exposure` without the expected excess zeros, and how many each entry has."""
+        zeros, left = self.zeros, (self.number.copy(), self.exposure.copy())
+        mean = (self.totals / exposure).ravel().take(self.cell) * zeros.size
+        excess = zeros.number * excess_probability(mean, dispersion.take(zeros.gene), zero_inflation.take(zeros.gene))
+        _take_out(self.cell, excess, zeros.size, left[0].ravel(), left[1].ravel())
+        return *left, excess
+
+
+@kernel
+def _take_out(cell: np.ndarray, excess: np.ndarray, size: np.ndarray, number: np.ndarray, exposure: np.ndarray) -> None:
+    for entry in range(len(cell)):
+        number[np.uint64(cell[entry])] -= excess[entry]
+        exposure[np.uint64(cell[entry])] -= excess[entry] * size[entry]
+
+
 class _Mixture:
-    """EM in which each zero counts by its probability of being a real count."""
+    """EM in which each zero counts by its probability of being a real count. It iterates on the informative genes."""
 
     def __init__(self, cohort: Cohort, zeros: ZeroCounts, plain: CountModel) -> None:
-        self.cohort, self.zeros, self.plain = cohort, zeros, plain
-        self.informative = (plain.totals / plain.exposure).max(axis=0) >= _INFORMATIVE_MEAN
-        self.squares = cohort.class_sums(cohort.counts.data**2, 1 / cohort.size)
+        self.n, self.plain, mean = cohort.n_samples, plain, plain.mean
+        genes = np.flatnonzero((plain.totals / plain.exposure).max(axis=0) >= _INFORMATIVE_MEAN)
         # Genes of similar abundance lend each other strength.
-        mean = plain.mean[self.informative]
-        n_bins = int(np.clip(len(mean) // _GENES_PER_BIN, 1, 10))
-        edges = np.quantile(mean, np.arange(1, n_bins) / n_bins, method="lower") if len(mean) else mean
-        self.bin = np.searchsorted(edges, plain.mean)
-
-    def _pooled(self, numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
-        """Return, for each gene, a ratio of sums over the informative genes of its bin."""
-        top, bottom = (np.bincount(self.bin, part * self.informative) for part in (numerator, denominator))
-        return (top / np.maximum(bottom, 1e-300))[self.bin]
-
-    def _rough_dispersion(self, model: CountModel) -> np.ndarray:
-        surplus, unit = pearson_terms(model.totals, self.squares, model.number, model.exposure)
-        own = np.maximum(surplus, 0) / np.maximum(unit, 1e-3)
-        number, ones = model.number.sum(axis=0), np.ones(len(own))
-        return (number * own + _PRIOR_SAMPLES * self._pooled(np.minimum(own, 10), ones)) / (number + _PRIOR_SAMPLES)
-
-    def _expect(self, model: CountModel, zeros: ZeroCounts, cell: np.ndarray) -> tuple[CountModel, np.ndarray]:
-        """Return the model without the expected excess zeros, and how many each entry has."""
-        assert model.zero_inflation is not None
-        dispersion = np.zeros(1) if model.dispersion is None else model.dispersion[zeros.gene]
-        mean = (model.totals / model.exposure).ravel()[cell] * zeros.size
-        excess = zeros.number * excess_probability(mean, dispersion, model.zero_inflation[zeros.gene])
-        number, exposure = (
-            everything - np.bincount(cell, lost, everything.size).reshape(everything.shape)
-            for everything, lost in ((self.plain.number, excess), (self.plain.exposure, excess * zeros.size))
+        n_bins = int(np.clip(len(genes) // _GENES_PER_BIN, 1, 10))
+        edges = np.sort(mean[genes])[(np.arange(1, n_bins) * (len(genes) - 1)) // n_bins]
+        self.bin = (mean > edges[:, None]).sum(axis=0, dtype=np.int8)
+        self.genes = genes[np.argsort(self.bin[genes], kind="stable")]
+        self.bin_sizes = np.bincount(self.bin[genes], minlength=n_bins)
+        self.all, self.informative = (
+            _Genes(plain, scaled_squares(cohort), zeros, own) for own in (slice(None), self.genes)
         )
-        return replace(model, number=number, exposure=exposure), excess
+
+    def _pooled(self, values: np.ndarray) -> np.ndarray:
+        """Return each bin's mean of values for the informative genes; 0 for a bin without any."""
+        sums = np.add.reduceat(np.append(values, 0), np.cumsum(self.bin_sizes) - self.bin_sizes)
+        return np.where(self.bin_sizes > 0, sums / np.maximum(self.bin_sizes, 1), 0)
 
     def fit(self, model: CountModel, rounds: int, *, update_dispersion: bool) -> tuple[CountModel, ZeroCounts]:
         """Improve a model; return it, and the zeros weighted by their probability of being real."""
-        zeros = self.zeros.take(self.informative[self.zeros.gene])
-        cell, n = zeros.cell, self.cohort.n_samples
-        if model.zero_inflation is None:
-            model = replace(model, zero_inflation=np.full(self.cohort.n_genes, 0.05))
+        n, genes, own, n_genes = self.n, self.genes, self.informative, len(self.bin)
+        dispersion = np.zeros(n_genes) if model.dispersion is None else model.dispersion
+        spread, number, exposure = (
+            part.take(genes, axis=-1).astype(float) for part in (dispersion, model.number, model.exposure)
+        )
+        inflation = np.full(len(genes), 0.05) if model.zero_inflation is None else model.zero_inflation[genes]
+        kept = number.sum(axis=0)
         for _ in range(rounds):
             if update_dispersion:
-                model = replace(model, dispersion=self._rough_dispersion(model))
-            model = self._expect(model, zeros, cell)[0]
-            excess = n - model.number.sum(axis=0)
-            typical = self._pooled(excess, np.full(len(excess), n))
-            own = np.where(self.informative, (excess + _PRIOR_SAMPLES * typical) / (n + _PRIOR_SAMPLES), typical)
-            model = replace(model, zero_inflation=np.clip(own, *_ZERO_INFLATION_RANGE))
-        model, excess = self._expect(model, self.zeros, self.zeros.cell)
-        return self._doubting_silence(model), replace(self.zeros, number=self.zeros.number - excess)
+                rough = own.rough_dispersion(number, exposure)
+                usual_spread = self._pooled(np.minimum(rough, 10))
+                spread = _with_prior(rough, kept, usual_spread.repeat(self.bin_sizes))
+            number, exposure, _ = own.expect(exposure, spread, inflation)
+            excess = 1 - (kept := number.sum(axis=0)) / n
+            usual_excess = self._pooled(excess)
+            inflation = _with_prior(excess, n, usual_excess.repeat(self.bin_sizes)).clip(*_ZERO_INFLATION_RANGE)
+        zero_inflation, all_exposure = (
+            usual_excess.clip(*_ZERO_INFLATION_RANGE)[self.bin],
+            np.array(model.exposure, order="C"),
+        )
+        zero_inflation[genes], all_exposure[:, genes] = inflation, exposure
+        if update_dispersion:
+            dispersion = _with_prior(self.all.rough_dispersion(model.number, model.exposure), n, usual_spread[self.bin])
+            dispersion[genes] = spread
+        number, exposure, excess = self.all.expect(all_exposure, dispersion, zero_inflation)
+        model = CountModel(
+            model.totals, number, exposure, dispersion if update_dispersion else model.dispersion, zero_inflation
+        )
+        return self._doubting_silence(model), replace(self.all.zeros, number=self.all.zeros.number - excess)
 
     def _doubting_silence(self, model: CountModel) -> CountModel:
         """Allow that a small class without any count of a gene only had excess zeros, which EM cannot find.
@@ -152,8 +187,17 @@ class _Mixture:
         Such a class gets the exposure at which its fold change is the posterior mean of "dropped" (1) and "off".
         """
         assert model.zero_inflation is not None
-        silent = model.totals == 0
-        mean = model.totals.sum(axis=0) / np.maximum((model.exposure * ~silent).sum(axis=0), 1e-300)
-        off, dropped = 1 / (1 + mean * model.exposure), model.zero_inflation**self.plain.number
-        kept = off**2 / (dropped + off**2)
-        return replace(model, exposure=model.exposure * np.where(silent, np.maximum(kept, 1e-9), 1))
+        genes, exposure = (
+            np.flatnonzero((model.totals == 0).any(axis=0) & model.totals.any(axis=0)),
+            model.exposure.copy(),
+        )
+        totals, own = model.totals[:, genes], exposure[:, genes]
+        silent = totals == 0
+        mean = totals.sum(axis=0) / (own * ~silent).sum(axis=0)
+        off, dropped = 1 / (1 + mean * own), model.zero_inflation[genes] ** self.plain.number[:, :1]
+        exposure[:, genes] *= np.where(silent, np.maximum(off**2 / (dropped + off**2), 1e-9), 1)
+        return replace(model, exposure=exposure)
+
+
+def _with_prior(own: np.ndarray, n_samples: np.ndarray | int, usual: np.ndarray) -> np.ndarray:
+    return (n_samples * own + _PRIOR_SAMPLES * usual) / (n_samples + _PRIOR_SAMPLES)

@@ -6,6 +6,19 @@ from countclass._data import kernel, scalar
 from countclass._stats.fastmath import exp, log, log1p
 
 VECTOR_STEP = 32
+#: Stands in for a dispersion of 0: log1p(φμ) / φ is then exactly μ, the Poisson limit.
+POISSON_DISPERSION = 1e-100
+
+
+@kernel
+def write_excess(mean: np.ndarray, dispersion: np.ndarray, zero_inflation: np.ndarray, out: np.ndarray) -> None:
+    """Write the probability that a zero is an excess one, for rows of means."""
+    for row in range(len(mean)):
+        own, excess = mean[row], out[row]
+        for j in range(len(own)):
+            spread = max(dispersion[j], POISSON_DISPERSION)
+            real = (1 - zero_inflation[j]) * exp(-log1p(spread * own[j]) / spread)
+            excess[j] = zero_inflation[j] / max(zero_inflation[j] + real, 1e-300)
 
 
 @scalar

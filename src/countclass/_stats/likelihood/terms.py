@@ -6,10 +6,14 @@ A count is an excess zero with probability p, and otherwise negative binomial wi
 import numpy as np
 
 from countclass._data import Block
-from countclass._stats.likelihood.kernels import VECTOR_STEP, add_count_terms, sum_zero_terms
+from countclass._stats.likelihood.kernels import (
+    POISSON_DISPERSION,
+    VECTOR_STEP,
+    add_count_terms,
+    sum_zero_terms,
+    write_excess,
+)
 
-#: Stands in for a dispersion of 0: log1p(φμ) / φ is then exactly μ, the Poisson limit.
-POISSON_DISPERSION = 1e-100
 _SMALLEST_MEAN = 1e-100
 
 # Chebyshev nodes for each panel of log size factor. Excess zeros make the curve bend more sharply.
@@ -24,9 +28,12 @@ def log_count_zero(mean: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
 
 
 def excess_probability(mean: np.ndarray, dispersion: np.ndarray, zero_inflation: np.ndarray) -> np.ndarray:
-    """Return the probability that an observed zero is an excess zero."""
-    real = (1 - zero_inflation) * np.exp(log_count_zero(mean, dispersion))
-    return zero_inflation / np.maximum(zero_inflation + real, 1e-300)
+    """Return the probability that an observed zero is an excess zero. `mean` may have several rows."""
+    excess = np.empty(mean.shape)
+    write_excess(
+        mean.reshape(-1, len(dispersion) or 1), dispersion, zero_inflation, excess.reshape(-1, len(dispersion) or 1)
+    )
+    return excess
 
 
 def log_terms(

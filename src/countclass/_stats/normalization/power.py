@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from countclass._data import Block, grouped_sums, row_sums, with_values
+from countclass._data import Block, Counts, as_block, grouped_sums, row_sums, with_values
 
 _POWERS = np.linspace(0.01, 1, 50)
 _FITTING_ROUNDS = 3
@@ -18,10 +18,11 @@ def check_power(power: object) -> None:
         raise ValueError(f'power is "auto" or a number above 0 and at most 1; got {power!r}.')
 
 
-def raise_to(counts: Block, power: float) -> Block:
+def raise_to(counts: Counts, power: float) -> Counts:
     """Return the counts raised to a power."""
     if power == 1:
         return counts
+    counts = as_block(counts)
     values = np.log(counts.data)
     values *= power
     return with_values(counts, np.exp(values, out=values))
@@ -41,14 +42,17 @@ def choose_power(counts: Block, *, ignore_zeros: bool = False) -> float:
     @cache
     def surplus(index: int) -> float:
         np.exp(np.multiply(logs, _POWERS[index], out=values), out=values)
-        rows, columns = row_sums(counts, values) + 1e-300, grouped_sums(counts, everyone, 1, values)[0] + 1e-300
+        rows, columns = (
+            row_sums(counts, values) + 1e-300,
+            grouped_sums(with_values(counts, values), everyone, 1)[0] + 1e-300,
+        )
         total = rows.sum()
         row_effect, column_effect = rows, columns / total
         for _ in range(_FITTING_ROUNDS * ignore_zeros):  # iterative proportional fitting
             row_effect = rows / (pattern @ column_effect + 1e-150)
             column_effect = columns / (row_effect @ pattern + 1e-150)
         # χ² = Σ x² / expected − total, which needs only the non-zeros.
-        squares = grouped_sums(counts, everyone, 1, np.square(values, out=values), 1 / row_effect)[0]
+        squares = grouped_sums(with_values(counts, values), everyone, 1, 1 / row_effect, exponent=2)[0]
         return (squares / np.maximum(column_effect, 1e-300)).sum() - total - freedom
 
     # χ² grows with the power, so bisection finds the crossing.

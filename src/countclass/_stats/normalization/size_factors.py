@@ -1,13 +1,27 @@
 """Size factors whose reference is frozen from the training samples."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 
-from countclass._data import Block, CountSource, Record, add_up, kernel, row_sums, take_columns
+from countclass._data import (
+    Block,
+    Counts,
+    CountSource,
+    Record,
+    Survey,
+    add_up,
+    as_block,
+    column_at,
+    kernel,
+    layout,
+    row_sums,
+    take_columns,
+    weighted_totals,
+)
 from countclass._stats.fastmath import log
 from countclass._stats.zero_inflation.lost_depth import LostDepth
 
@@ -37,7 +51,7 @@ class Normalizer(Record, tag="normalizer"):
     #: Corrects `total` for counts lost to excess zeros.
     lost_depth: LostDepth | None = None
 
-    def __call__(self, counts: Block, present: np.ndarray | None = None) -> np.ndarray:
+    def __call__(self, counts: Counts, present: np.ndarray | None = None) -> np.ndarray:
         """Return size factors with a training mean of 1, from the genes that are `present`."""
         present = np.ones(len(self.profile), bool) if present is None else present
         factors = self._raw(counts, present)
@@ -46,7 +60,7 @@ class Normalizer(Record, tag="normalizer"):
         if (unmeasured := factors == 0).any():
             # No reference gene was seen, so only the total is left to go by.
             typical = self._of_profile(np.ones_like(present))
-            factors[unmeasured] = row_sums(counts)[unmeasured] * typical / self.profile[present].sum()
+            factors[unmeasured] = Survey.of(counts).totals[unmeasured] * typical / self.profile[present].sum()
         size = factors / self.scale
         if self.lost_depth is not None:
             size = self.lost_depth.correct(size, counts, self.reference * present)
@@ -67,40 +81,58 @@ class Normalizer(Record, tag="normalizer"):
             raise ValueError("None of the genes that the model normalises by was measured.")
         return float(factor)
 
-    def _raw(self, counts: Block, present: np.ndarray) -> np.ndarray:
+    def _raw(self, counts: Counts, present: np.ndarray) -> np.ndarray:
         reference = self.reference * present
         if self.method == "total":
-            return row_sums(counts) if (self.reference == 1).all() else counts @ reference
+            return Survey.of(counts).totals if (self.reference == 1).all() else weighted_totals(counts, reference)
         if self.method == "tmm":
-            return _trimmed_mean_factors(counts, reference)
+            return _trimmed_mean_factors(as_block(counts), reference)
         used = np.flatnonzero(reference)
         if len(used) == 0:
             return np.zeros(counts.shape[0])
-        counts = take_columns(counts, used)
-        ratios = counts.data / reference[used][counts.indices]
-        zeros = len(used) - np.diff(counts.indptr)
+        ratios, lengths = _sorted_ratios(take_columns(counts, used), reference[used])
+        zeros = len(used) - lengths
         if self.method == "quantile":
-            return np.maximum(_row_quantile(counts, ratios, zeros, 0.75), 1)
+            return np.maximum(_between(*_neighbours(ratios, lengths, zeros, 0.75)), 1)
         if self.method == "poscounts":
-            logs = _row_quantile(counts, np.log(ratios), 0 * zeros, 0.5)
-            return np.where(zeros < len(used), np.exp(logs), 0)
-        return _row_quantile(counts, ratios, np.where(2 * zeros > len(used), 0, zeros), 0.5)
+            low, high, share = _neighbours(ratios, lengths, 0 * zeros, 0.5)
+            return low ** (1 - share) * high**share
+        return _between(*_neighbours(ratios, lengths, np.where(2 * zeros > len(used), 0, zeros), 0.5))
 
 
-def _row_quantile(counts: Block, values: np.ndarray, zeros: np.ndarray, level: float) -> np.ndarray:
-    """Interpolate a quantile of each row's `values`, after `zeros` leading zeros; 0 for a row with nothing."""
-    lengths = np.diff(counts.indptr)
-    padded = np.full((len(lengths), lengths.max(initial=0) + 1), np.inf)
-    padded[np.arange(padded.shape[1]) < lengths[:, None]] = values
-    padded.sort(axis=1)
-    position = (lengths + zeros - 1) * level - zeros
-    rows = np.arange(len(lengths))
+@kernel
+def _pad_ratios(
+    values: np.ndarray, columns: Any, firsts: np.ndarray, lasts: np.ndarray, reference: np.ndarray, out: np.ndarray
+) -> None:
+    for row in range(len(out)):
+        x, own = values[firsts[row] : lasts[row]], out[row]
+        for j in range(len(x)):
+            own[j] = x[j] / reference[column_at(columns, firsts[row], j)] if x[j] > 0 else np.inf
+        for j in range(len(x), len(own)):
+            own[j] = np.inf
+
+
+def _sorted_ratios(counts: Counts, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's non-zeros over their references, ascending and padded; and how many it has."""
+    rows = layout(counts)
+    ratios = np.empty((counts.shape[0], (rows.lasts - rows.firsts).max(initial=0) + 1))
+    _pad_ratios(*rows, reference, ratios)
+    ratios.sort(axis=1)
+    return ratios, Survey.of(counts).detected
+
+
+def _neighbours(ascending: np.ndarray, lengths: np.ndarray, zeros: np.ndarray, level: float) -> tuple[np.ndarray, ...]:
+    """Return the values around a quantile of each row, after `zeros` leading zeros, and its share of the way."""
+    position, rows = (lengths + zeros - 1) * level - zeros, np.arange(len(lengths))
     low, high = (
-        np.where(rank < 0, 0, padded[rows, np.maximum(rank, 0).astype(int)])
+        np.where((rank < 0) | (lengths == 0), 0, ascending[rows, np.maximum(rank, 0).astype(int)])
         for rank in (np.floor(position), np.ceil(position))
     )
-    low[lengths == 0] = high[lengths == 0] = 0
-    return low + (high - low) * (position - np.floor(position))
+    return low, high, position - np.floor(position)
+
+
+def _between(low: np.ndarray, high: np.ndarray, share: np.ndarray) -> np.ndarray:
+    return low + (high - low) * share
 
 
 def _trimmed_mean_factors(counts: Block, reference: np.ndarray) -> np.ndarray:
@@ -133,29 +165,26 @@ class _GeneTotals(NamedTuple):
 
 @kernel
 def _add_gene_totals(
-    values: np.ndarray, genes: np.ndarray, starts: np.ndarray, logs: np.ndarray, sums: np.ndarray
+    values: np.ndarray, columns: Any, firsts: np.ndarray, lasts: np.ndarray, logs: np.ndarray, sums: np.ndarray
 ) -> None:
     """Sum counts, ones and log counts by gene. `logs` is work space."""
-    for row in range(len(starts) - 1):
-        x, own = values[starts[row] : starts[row + 1]], genes[starts[row] : starts[row + 1]]
+    total, detected, log_total = sums[0], sums[1], sums[2]
+    for row in range(len(firsts)):
+        x = values[firsts[row] : lasts[row]]
         for j in range(len(x)):
-            logs[j] = log(x[j])
+            logs[j] = log(np.float64(x[j]) if x[j] > 0 else 1.0)
         for j in range(len(x)):
-            gene = np.uint32(own[j])
-            sums[gene, 0], sums[gene, 1], sums[gene, 2] = (
-                sums[gene, 0] + x[j],
-                sums[gene, 1] + 1,
-                sums[gene, 2] + logs[j],
-            )
+            gene = column_at(columns, firsts[row], j)
+            total[gene] += x[j]
+            detected[gene] += x[j] > 0
+            log_total[gene] += logs[j]
 
 
-def _gene_totals(counts: Block, _: slice | None = None) -> _GeneTotals:
-    lengths, sums = np.diff(counts.indptr), np.zeros((counts.shape[1], 3))
-    _add_gene_totals(counts.data, counts.indices, counts.indptr, np.empty(counts.shape[1]), sums)
+def _gene_totals(counts: Counts, _: slice | None = None) -> _GeneTotals:
+    lengths, sums = Survey.of(counts).detected, np.zeros((3, counts.shape[1]))
+    _add_gene_totals(*layout(counts), np.empty(counts.shape[1]), sums)
     mostly_zero = (lengths > 0) & (counts.shape[1] - lengths > np.ceil((counts.shape[1] - 1) * 0.75))
-    return _GeneTotals(
-        int((lengths > 0).sum()), sums[:, 0].copy(), sums[:, 1].copy(), sums[:, 2].copy(), int(mostly_zero.sum())
-    )
+    return _GeneTotals(int((lengths > 0).sum()), sums[0], sums[1], sums[2], int(mostly_zero.sum()))
 
 
 def _reference(method: str, totals: _GeneTotals) -> tuple[str, np.ndarray]:
@@ -184,7 +213,7 @@ def _reference(method: str, totals: _GeneTotals) -> tuple[str, np.ndarray]:
 
 
 def fit_normalizer(
-    counts: Block | CountSource, method: str, *, tmm_reference: str = "pooled", n_jobs: int | None = 1
+    counts: Counts | CountSource, method: str, *, tmm_reference: str = "pooled", n_jobs: int | None = 1
 ) -> tuple[Normalizer, np.ndarray]:
     """Learn a normalizer from the samples that are not empty; return it and every sample's size factor."""
     if method not in NORMALIZATIONS:
@@ -197,17 +226,17 @@ def fit_normalizer(
         raise ValueError("Every sample is empty: there are no counts to learn from.")
     method, reference = _reference(method, totals)
     if method == "tmm" and tmm_reference == "sample":
-        reference = _most_typical_sample(counts if isinstance(counts, CountSource) else CountSource(counts))
+        reference = _most_typical_sample(counts if isinstance(counts, CountSource) else CountSource(as_block(counts)))
     return rescaled(Normalizer(method, totals.total / totals.n_samples, reference), counts, n_jobs)
 
 
 def rescaled(
-    normalizer: Normalizer, counts: Block | CountSource, n_jobs: int | None = 1
+    normalizer: Normalizer, counts: Counts | CountSource, n_jobs: int | None = 1
 ) -> tuple[Normalizer, np.ndarray]:
     """Scale a normalizer so that these samples' factors have mean 1; return it and the factors."""
 
-    def factors(block: Block, _: slice | None = None) -> np.ndarray:
-        return normalizer(block) * (np.diff(block.indptr) > 0)
+    def factors(block: Counts, _: slice | None = None) -> np.ndarray:
+        return normalizer(block) * (Survey.of(block).totals > 0)
 
     size = np.concatenate(list(counts.map(factors, n_jobs))) if isinstance(counts, CountSource) else factors(counts)
     mean = float(size[size > 0].mean())
@@ -218,7 +247,8 @@ def _most_typical_sample(source: CountSource) -> np.ndarray:
     """Return the counts of the sample whose upper quartile of proportions is nearest the mean, as edgeR chooses."""
 
     def upper_quartile(block: Block, _: slice) -> np.ndarray:
-        quartile = _row_quantile(block, block.data, block.shape[1] - np.diff(block.indptr), 0.75)
+        ascending, lengths = _sorted_ratios(block, np.ones(block.shape[1]))
+        quartile = _between(*_neighbours(ascending, lengths, block.shape[1] - lengths, 0.75))
         totals = row_sums(block)
         return quartile / np.where(totals > 0, totals, np.nan)
 

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from countclass._data import Block, Record, kernel
+from countclass._data import Counts, Dense, Record, column_at, kernel, layout
 from countclass._stats.likelihood.terms import excess_probability
 
 #: `_add_table_rows` is written for this many.
@@ -14,14 +15,17 @@ _N_KNOTS = 8
 
 
 @kernel
-def _add_table_rows(columns: np.ndarray, starts: np.ndarray, table: np.ndarray, sums: np.ndarray) -> None:
+def _add_table_rows(
+    values: np.ndarray, columns: Any, firsts: np.ndarray, lasts: np.ndarray, table: np.ndarray, sums: np.ndarray
+) -> None:
     """Sum the rows of a genes x knots table over each sample's non-zero genes."""
     for row in range(len(sums)):
+        x = values[firsts[row] : lasts[row]]
         a = b = c = d = e = f = g = h = 0.0  # named, so that they stay in registers
-        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            gene = np.uint32(columns[entry])
-            a, b, c, d = a + table[gene, 0], b + table[gene, 1], c + table[gene, 2], d + table[gene, 3]
-            e, f, g, h = e + table[gene, 4], f + table[gene, 5], g + table[gene, 6], h + table[gene, 7]
+        for j in range(len(x)):
+            i, seen = column_at(columns, firsts[row], j), 1.0 * (x[j] > 0)
+            a, b, c, d = a + seen * table[i, 0], b + seen * table[i, 1], c + seen * table[i, 2], d + seen * table[i, 3]
+            e, f, g, h = e + seen * table[i, 4], f + seen * table[i, 5], g + seen * table[i, 6], h + seen * table[i, 7]
         for position, total in enumerate((a, b, c, d, e, f, g, h)):
             sums[row, position] = total
 
@@ -45,21 +49,22 @@ class LostDepth(Record, tag="lost_depth"):
     @cached_property
     def _excess(self) -> np.ndarray:
         """The probability that a zero is an excess one, genes x knots."""
-        mean = self.mean[:, None] * np.exp(self._log_sizes)
-        return excess_probability(mean, self.dispersion[:, None], self.zero_inflation[:, None])
+        return excess_probability(np.outer(np.exp(self._log_sizes), self.mean), self.dispersion, self.zero_inflation).T
 
-    def _lost_share(self, counts: Block, weight: np.ndarray) -> np.ndarray:
+    def _lost_share(self, counts: Counts, weight: np.ndarray) -> np.ndarray:
         """Return the share of the genes' `weight` that sits on each sample's excess zeros, samples x knots."""
         share = weight / weight.sum()
         seen = np.empty((counts.shape[0], _N_KNOTS))
-        _add_table_rows(counts.indices, counts.indptr, self._excess * share[:, None], seen)
+        # Dense rows run along the genes, and sparse ones want a gene's knots side by side.
+        table = np.multiply(self._excess, share[:, None], order="F" if isinstance(counts, Dense) else "C")
+        _add_table_rows(*layout(counts), table, seen)
         return np.clip(share @ self._excess - seen, 0, 1)
 
-    def excess_share(self, counts: Block, size: np.ndarray) -> np.ndarray:
+    def excess_share(self, counts: Counts, size: np.ndarray) -> np.ndarray:
         """Return each sample's mean probability, over genes, of being an excess zero."""
         return self._interpolate(self._lost_share(counts, np.ones(len(self.mean))), size)
 
-    def correct(self, size: np.ndarray, counts: Block, weight: np.ndarray) -> np.ndarray:
+    def correct(self, size: np.ndarray, counts: Counts, weight: np.ndarray) -> np.ndarray:
         """Raise size factors taken from weighted totals by what each sample's excess zeros hid."""
         lost = self._lost_share(counts, weight * self.mean)
         corrected = size

@@ -1,13 +1,33 @@
 """A cohort's zeros, summarised so that their cost does not grow with the number of samples."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from countclass._data import Cohort, grouped_sums
+from countclass._data import Cohort, column_at, kernel, layout
 
 _LOG_DEPTH_BIN = 0.5
+
+
+@kernel
+def _add_seen(
+    values: np.ndarray,
+    columns: Any,
+    firsts: np.ndarray,
+    lasts: np.ndarray,
+    stratum: np.ndarray,
+    size: np.ndarray,
+    number: np.ndarray,
+    exposure: np.ndarray,
+) -> None:
+    """Count the samples that have each gene, and sum their size factors, by stratum."""
+    for row in range(len(size)):
+        x, own_number, own_exposure = values[firsts[row] : lasts[row]], number[stratum[row]], exposure[stratum[row]]
+        for j in range(len(x)):
+            gene, seen = column_at(columns, firsts[row], j), 1.0 * (x[j] > 0)
+            own_number[gene] += seen
+            own_exposure[gene] += seen * size[row]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +52,15 @@ class ZeroCounts:
         depth = np.floor(np.log(cohort.size) / _LOG_DEPTH_BIN).astype(int)
         depth -= depth.min()
         strata, stratum = np.unique(cohort.labels * (depth.max() + 1) + depth, return_inverse=True)
-        ones = np.broadcast_to(1.0, cohort.counts.nnz)
-        number = np.bincount(stratum)[:, None] - grouped_sums(cohort.counts, stratum, len(strata), ones)
-        size = np.bincount(stratum, cohort.size)[:, None]
-        size = size - grouped_sums(cohort.counts, stratum, len(strata), ones, cohort.size)
-        kept = (number > 0) & (cohort.class_totals.sum(axis=0) > 0)
-        gene = np.broadcast_to(np.arange(cohort.n_genes, dtype=np.int32), kept.shape)[kept]
-        label = np.repeat(strata // (depth.max() + 1), kept.sum(axis=1))
-        return cls(gene, label, number[kept], size[kept] / number[kept], (cohort.n_classes, cohort.n_genes))
+        label_of, n_seen = strata // (depth.max() + 1), np.zeros((2, len(strata), cohort.n_genes))
+        _add_seen(*layout(cohort.stored), stratum, cohort.size, *n_seen)
+        everyone = np.bincount(stratum)[:, None]
+        entries = np.flatnonzero((n_seen[0] < everyone) & (cohort.detected > 0))
+        lengths = np.diff(np.searchsorted(entries, cohort.n_genes * np.arange(len(strata) + 1)))
+        number = everyone.repeat(lengths) - n_seen[0].take(entries)
+        size = np.bincount(stratum, cohort.size).repeat(lengths) - n_seen[1].take(entries)
+        gene = (entries - (cohort.n_genes * np.arange(len(strata))).repeat(lengths)).astype(np.int32)
+        return cls(gene, label_of.repeat(lengths), number, size / number, (cohort.n_classes, cohort.n_genes))
 
     @property
     def cell(self) -> np.ndarray:
@@ -50,6 +71,13 @@ class ZeroCounts:
         """Return some of the entries."""
         fields = ("gene", "label", "number", "size")
         return replace(self, **{name: getattr(self, name)[entries] for name in fields})
+
+    def of_genes(self, genes: np.ndarray) -> Self:
+        """Return the entries of some genes, which are numbered anew in this order."""
+        place = np.full(self.shape[1], -1)
+        place[genes] = np.arange(len(genes))
+        own = self.take(np.flatnonzero(place.take(self.gene) >= 0))
+        return replace(own, gene=place.take(own.gene), shape=(self.shape[0], len(genes)))
 
     def of_class(self, label: int) -> Self:
         """Return the entries of one class."""

@@ -128,7 +128,7 @@ class Blend(Method):
             return together
         # Where genes are independent, nothing can be added to their likelihood but noise.
         alone = blend(tuning, held_out, members[-1:], np.ones(1))
-        losses = [held_out.loss(weighing.evidence(held_out))[0] for weighing in (together, alone)]
+        losses = [held_out.loss(weighing.evidence(held_out)) for weighing in (together, alone)]
         return alone if n * (losses[1] - losses[0]) < independence(cohort) else together
 
     def for_other_platforms(self, settings: list[Setting]) -> tuple[Method, np.ndarray] | None:
@@ -152,4 +152,4 @@ class Blend(Method):
         rule = BlendRule([fit.rule for fit in fits.values()], np.array(factors), np.array(shares))
         if self.alone:
             return LearnedRule(rule)
-        return describe_genes(cohort, fits.get("zinb") or fits.get("nb_glm"), population.n_jobs)._replace(rule=rule)
+        return describe_genes(cohort, fits.get("zinb") or fits.get("nb_glm"))._replace(rule=rule)

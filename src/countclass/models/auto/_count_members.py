@@ -35,11 +35,11 @@ def independence(cohort: Cohort) -> float:
     return cohort.shared["independence"]
 
 
-def describe_genes(cohort: Cohort, likelihood: LearnedRule | None, n_jobs: int | None) -> LearnedRule:
+def describe_genes(cohort: Cohort, likelihood: LearnedRule | None) -> LearnedRule:
     """Return what users are shown about every gene, taking over what a likelihood member found."""
     if likelihood is not None and likelihood.zero_inflation is not None:
         return likelihood
-    model = zero_inflated_model(cohort, n_jobs)
+    model = fit_rough_mixture(cohort, dispersed=True)
     described = LearnedRule(Rule(), dispersion=model.dispersion, zero_inflation=model.zero_inflation)
     if likelihood is not None:
         return likelihood._replace(zero_inflation=model.zero_inflation)
@@ -71,7 +71,7 @@ class CountMember(Method):
         ascending = np.sort(importance)
         negligible = ascending[np.cumsum(ascending) < (1 - _KEPT_IMPORTANCE) * ascending.sum()]
         kept = importance >= negligible.max(initial=0) * (1 - 1e-9)
-        return CountRule.of(model, genes[kept], rule.means[:, kept])
+        return CountRule.of(model, genes[kept], rule.means.compress(kept, axis=1))
 
     def score_fold(self, train: Cohort, test: Batch, settings: list[Setting]) -> FoldScores:
         """Score held-out samples."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from countclass._data import Cohort
+from countclass._stats.screening import best_genes
 from countclass.models.correlated._features import StableFeatures
 
 _GENES, _SAMPLES = 500, 200
@@ -15,8 +16,7 @@ def gene_dependence(cohort: Cohort) -> float:
     different classes are paired, since those of one class share its estimated mean.
     """
     totals = cohort.class_totals.sum(axis=0)
-    cohort = cohort.take_genes(np.flatnonzero(totals >= np.sort(totals)[-_GENES:][0]))
-    residuals = StableFeatures.fit(cohort)[0](cohort)
+    residuals = StableFeatures.fit(cohort, best_genes(cohort, totals, _GENES))[1].astype(float)
     indicators = np.eye(cohort.n_classes)[cohort.labels]
     residuals -= (indicators.T @ residuals / cohort.class_sizes[:, None])[cohort.labels]
     spread = residuals.std(axis=0)

@@ -1,11 +1,11 @@
 """Counts as bounded, variance-stabilised and covariate-adjusted features of comparable scale."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from countclass._data import Batch, Cohort, Record, with_values
+from countclass._data import Batch, Cohort, Record
 from countclass._stats.moments import PLAIN, STABILISED, ClassMoments, GeneMoments, transformed
 
 _DISPERSION_RANGE = (0.05, 10)
@@ -28,26 +28,26 @@ class StableFeatures(Record, tag="stable_features"):
     effects: np.ndarray
 
     @classmethod
-    def fit(cls, cohort: Cohort) -> tuple[Self, np.ndarray]:
-        """Return features for all genes in column order, and each one's moderated F statistic for the classes."""
-        shares = cohort.class_sizes / cohort.n_samples
+    def fit(cls, cohort: Cohort, genes: np.ndarray) -> tuple[Self, np.ndarray]:
+        """Return features for some genes, and the cohort's values of them in single precision."""
+        cohort, shares = cohort.take_genes(genes, dense=True), cohort.class_sizes / cohort.n_samples
         freedom = max(cohort.n_samples - cohort.n_classes, 1)
         means, within, _, _ = ClassMoments.of(cohort, PLAIN, adjusted=False)
         mean = shares @ means + 1e-9
         dispersion = np.clip((within / freedom - mean * np.mean(1 / cohort.size)) / mean**2, *_DISPERSION_RANGE)
 
         moments = GeneMoments.of(cohort, ClassMoments.of(cohort, STABILISED, dispersion))
-        features = cls(np.arange(cohort.n_genes), dispersion, moments.centre, _UNIT * moments.spread, moments.effects)
-        return features, moments.statistic
+        features = cls(genes, dispersion, moments.centre, _UNIT * moments.spread, moments.effects)
+        return features, features._of_own_genes(cohort, np.float32)
 
-    def take(self, positions: np.ndarray | slice) -> Self:
-        """Return some of the features."""
-        return replace(self, **{field.name: getattr(self, field.name)[..., positions] for field in fields(self)})
-
-    def __call__(self, batch: Batch) -> np.ndarray:
+    def __call__(self, batch: Batch, dtype: type = float) -> np.ndarray:
         """Return samples x features."""
-        batch = batch.take_genes(self.genes)
-        features = with_values(batch.counts, transformed(batch, STABILISED, self.dispersion)).toarray()
-        features -= self.centre + batch.design @ self.effects if len(self.effects) else self.centre
-        features *= 1 / self.unit
+        return self._of_own_genes(batch.take_genes(self.genes, dense=dtype is np.float32), dtype)
+
+    def _of_own_genes(self, batch: Batch, dtype: type) -> np.ndarray:
+        features = transformed(batch, STABILISED, self.dispersion, dtype)
+        features -= self.centre.astype(dtype)
+        if len(self.effects):
+            features -= batch.design.astype(dtype) @ self.effects.astype(dtype)
+        features *= (1 / self.unit).astype(dtype)
         return np.tanh(features, out=features)

@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
-from operator import itemgetter
 
 import numpy as np
 
 from countclass._data import Batch, Cohort, Population, add_up
 from countclass._stats.factors import Imputer
-from countclass._stats.ridge import ridge_path, solve_gram
+from countclass._stats.moments import log_moments
+from countclass._stats.ridge import ridge_path
 from countclass._stats.screening import best_genes, screen_sizes, screening_statistic
 from countclass._training import FoldScores, LearnedRule, Method, Rule, Setting, Tuning
 from countclass.models.correlated._features import StableFeatures
-from countclass.models.correlated._radial_basis import RadialBasis
+from countclass.models.correlated._radial_basis import RadialBasis, nested_regressions
 from countclass.transforms._transform import check_dense_size
 
 _RIDGES = (1.25, 0.25, 0.05)
@@ -85,52 +84,58 @@ class Correlated(Method):
         check_dense_size(n, sizes[-1], 'Use n_genes="auto" or a smaller number.')
         return [{"n_genes": size, "ridge": ridge} for size in sizes for ridge in _RIDGES]
 
-    def _features(self, cohort: Cohort, number: int) -> StableFeatures:
-        features, statistic = StableFeatures.fit(cohort)
-        if self.screening != "between_within":  # which the features' own statistic is, on their scale
-            statistic = screening_statistic(cohort, self.screening)
-        return features.take(best_genes(cohort, statistic, number))
+    def _features(self, cohort: Cohort, number: int) -> tuple[StableFeatures, np.ndarray]:
+        """Return the best genes' features, and the cohort's values of them."""
+        is_moderated = self.screening == "between_within"
+        statistic = log_moments(cohort).statistic if is_moderated else screening_statistic(cohort, self.screening)
+        return StableFeatures.fit(cohort, best_genes(cohort, statistic, number))
 
     def allowed(self, cohort: Cohort) -> np.ndarray:
         """Return the genes that any member may use, so that a blend keeps to a given number of genes."""
         if isinstance(self.n_genes, str | None):
             return np.arange(cohort.n_genes)
-        return self._features(cohort, self.n_genes).genes
+        return self._features(cohort, self.n_genes)[0].genes
 
     def score_fold(self, train: Cohort, test: Batch, settings: list[Setting]) -> FoldScores:
         """Score held-out samples under each setting."""
-        features = self._features(train, settings[-1]["n_genes"])
-        known, new, targets = features(train), features(test), _targets(train.labels, train.class_sizes)
+        features, known = self._features(train, settings[-1]["n_genes"])
+        new = features(test, np.float32)
         scores: list[np.ndarray] = []
         selected = np.zeros((len(settings), train.n_genes), bool)
-        for size, run in groupby(settings, itemgetter("n_genes")):
-            basis = RadialBasis.fit(known[:, :size])
-            path = ridge_path(basis.expand(known[:, :size]), targets, [setting["ridge"] for setting in run])
+        fits = nested_regressions(known, _targets(train.labels, train.class_sizes), ridges := _ridges(settings))
+        for size, (basis, path) in zip(ridges, fits, strict=True):
             selected[len(scores) :, features.genes[:size]] = True
-            scores += np.split(basis.evaluate(new[:, :size], np.hstack(path)), len(path), axis=1)
+            outputs = basis.evaluate(new[:, :size], path)
+            scores += list(outputs.reshape(len(new), -1, train.n_classes).swapaxes(0, 1))
         return FoldScores(np.array(scores), selected)
 
     def fit(self, cohort: Cohort, tuning: Tuning, population: Population) -> LearnedRule:
         """Return the weighted sum of the settings' regressions, each at its own temperature."""
         tuning = tuning.among(tuning.weights > 0)
         settings, factors = tuning.settings, tuning.weights * tuning.slopes
-        features = self._features(cohort, settings[-1]["n_genes"])
-        known = features(cohort)
-        sizes = list(dict.fromkeys(setting["n_genes"] for setting in settings))
-        bases = [RadialBasis.fit(known[:, :size]) for size in sizes]
-        equations = None
-        if len(population.labels) > cohort.n_samples and sizes[-1] <= _MOST_GENES_FOR_ALL_SAMPLES:
-            equations = _normal_equations(population, cohort.class_sizes, features, bases)
-        coefficients = []
-        for position, (size, basis) in enumerate(zip(sizes, bases, strict=True)):
-            own = [index for index, setting in enumerate(settings) if setting["n_genes"] == size]
-            ridges = [settings[index]["ridge"] for index in own]
-            if equations is None:
-                path = ridge_path(basis.expand(known[:, :size]), _targets(cohort.labels, cohort.class_sizes), ridges)
-            else:
-                path = [solve_gram(equations[2 * position], equations[2 * position + 1], ridge) for ridge in ridges]
-            coefficients.append(np.tensordot(factors[own], path, 1))
+        features, known = self._features(cohort, settings[-1]["n_genes"])
+        ridges = _ridges(settings)
+        if len(population.labels) > cohort.n_samples and max(ridges) <= _MOST_GENES_FOR_ALL_SAMPLES:
+            bases = [RadialBasis.fit(known[:, :size]) for size in ridges]
+            sums = _normal_equations(population, cohort.class_sizes, features, bases)
+            paths = list(map(ridge_path, sums[::2], sums[1::2], ridges.values()))
+        else:
+            fits = nested_regressions(known, _targets(cohort.labels, cohort.class_sizes), ridges)
+            bases, paths = map(list, zip(*fits, strict=True))
+        sizes = np.array([setting["n_genes"] for setting in settings])
+        coefficients = [
+            factors[sizes == size] @ path.reshape(len(path), -1, cohort.n_classes)
+            for size, path in zip(ridges, paths, strict=True)
+        ]
         return LearnedRule(RidgeRule(cohort.n_genes, features, bases, coefficients, Imputer.fit(known, cohort.labels)))
+
+
+def _ridges(settings: list[Setting]) -> dict[int, list[float]]:
+    """Return the ridges for each number of genes."""
+    ridges: dict[int, list[float]] = {}
+    for setting in settings:
+        ridges.setdefault(setting["n_genes"], []).append(setting["ridge"])
+    return ridges
 
 
 def _targets(labels: np.ndarray, class_sizes: np.ndarray) -> np.ndarray:
@@ -147,12 +152,12 @@ def _normal_equations(
     root_weight = np.sqrt(class_sizes / class_sizes.sum() * len(population.labels) / np.bincount(population.labels))
 
     def of_step(batch: Batch, labels: np.ndarray) -> tuple[np.ndarray, ...]:
-        values, weight = features(batch), root_weight[labels, None]
-        targets, sums = weight * _targets(labels, class_sizes), []
+        values, weight = features(batch, np.float32), root_weight[labels, None].astype(np.float32)
+        targets, sums = weight * _targets(labels, class_sizes).astype(np.float32), []
         for basis in bases:
             terms = basis.expand(values[:, : len(basis.mean)])
             terms *= weight
-            sums += [terms.T @ terms, terms.T @ targets]
+            sums += [(terms.T @ terms).astype(float), (terms.T @ targets).astype(float)]
         return tuple(sums)
 
     def of_block(batch: Batch, labels: np.ndarray) -> tuple[np.ndarray, ...]:

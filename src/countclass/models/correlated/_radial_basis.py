@@ -4,6 +4,7 @@ The kernel exp(−γ‖x − x′‖²) equals e(x) e(x′) exp(2γ x·x′), wi
 first order in all features, and to second order along the few directions in which they vary most.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -11,10 +12,12 @@ from typing import Self
 import numpy as np
 
 from countclass._data import Record
-from countclass._stats.factors import leading_directions
+from countclass._stats.factors import leading_directions, leading_weights
+from countclass._stats.ridge import ridge_path
 
 _MAX_DIRECTIONS = 8
 _WIDTH = 0.5
+_LOWER = [np.tril_indices(number) for number in range(_MAX_DIRECTIONS + 1)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +35,7 @@ class RadialBasis(Record, tag="radial_basis"):
     @classmethod
     def fit(cls, features: np.ndarray) -> Self:
         """Learn the basis from samples x features."""
-        mean = features.mean(axis=0)
-        centred = features - mean
-        variance = np.einsum("ij,ij->j", centred, centred) / len(features)
+        mean, centred, variance = _moments(features)
         return cls(mean, variance, leading_directions(centred, _MAX_DIRECTIONS), _WIDTH)
 
     @cached_property
@@ -43,23 +44,26 @@ class RadialBasis(Record, tag="radial_basis"):
 
     @cached_property
     def _pairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        first, second = np.nonzero(np.tri(self.directions.shape[1]))
+        first, second = _LOWER[self.directions.shape[1]]
         return first, second, self.gamma * np.where(first == second, np.sqrt(2), 2)
 
     def _parts(self, features: np.ndarray, present: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return x, its leading components, and e(x)."""
-        centred, unseen = features - self.mean, 0.0
+        centred, unseen = features - self.mean.astype(features.dtype), 0.0
         if present is not None and not present.all():
             centred[:, ~present], unseen = 0, self.variance[~present].sum()
-        fading = np.exp(-self.gamma * (np.einsum("ij,ij->i", centred, centred) + unseen))
-        return centred, centred @ self.directions, fading[:, None]
+        fading = np.exp(-self.gamma * (np.vecdot(centred, centred) + unseen))
+        return centred, centred @ self.directions.astype(features.dtype), fading[:, None]
+
+    def _other_terms(self, components: np.ndarray, fading: np.ndarray) -> np.ndarray:
+        first, second, factor = self._pairs
+        return np.hstack([fading, fading * factor * components[:, first] * components[:, second]])
 
     def expand(self, features: np.ndarray) -> np.ndarray:
-        """Return samples x terms."""
+        """Return samples x terms, in the features' precision."""
         centred, components, fading = self._parts(features, None)
-        first, second, factor = self._pairs
-        centred *= fading * np.sqrt(2 * self.gamma)
-        return np.hstack([centred, fading, fading * factor * components[:, first] * components[:, second]])
+        centred *= (fading * np.sqrt(2 * self.gamma)).astype(features.dtype)
+        return np.hstack([centred, self._other_terms(components, fading)], dtype=features.dtype)
 
     def evaluate(self, features: np.ndarray, coefficients: np.ndarray, present: np.ndarray | None = None) -> np.ndarray:
         """Return `expand(features) @ coefficients`, without the features that are not `present`."""
@@ -67,10 +71,11 @@ class RadialBasis(Record, tag="radial_basis"):
         if present is not None and not present.all():
             features, unseen = np.where(present, features, self.mean), self.variance[~present].sum()
         first, second, factor = self._pairs
-        linear, constant, quadratic = np.split(coefficients, [len(self.mean), len(self.mean) + 1])
+        linear, constant, quadratic = coefficients[: (n := len(self.mean))], coefficients[n], coefficients[n + 1 :]
         # One product, centred afterwards, instead of a centred copy of the features.
         axes = np.column_stack([self.mean, self.directions, linear])
-        along_mean, components, outputs = np.split(features @ axes - self.mean @ axes, [1, -linear.shape[1]], axis=1)
+        along, n_outputs = features @ axes.astype(features.dtype) - self.mean @ axes, linear.shape[1]
+        along_mean, components, outputs = along[:, :1], along[:, 1:-n_outputs], along[:, -n_outputs:]
         squares = np.vecdot(features, features)[:, None] - 2 * along_mean - self.mean @ self.mean
         products = factor * components[:, first] * components[:, second]
         fading = np.exp(-self.gamma * (np.maximum(squares, 0) + unseen))
@@ -86,3 +91,34 @@ class RadialBasis(Record, tag="radial_basis"):
             "ga,nak->ngk", self.directions, np.einsum("abk,nb->nak", form + form.swapaxes(0, 1), components)
         )
         return (fading * centred)[:, :, None] * (np.sqrt(2 * self.gamma) * coefficients[: len(self.mean)] + pull)
+
+
+def _moments(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the features' means, the centred features, and their variances."""
+    mean = features.mean(axis=0)
+    centred = features - mean
+    return mean.astype(float), centred, np.einsum("ij,ij->j", centred, centred).astype(float) / len(features)
+
+
+def nested_regressions(
+    features: np.ndarray, targets: np.ndarray, ridges: dict[int, list[float]]
+) -> Iterator[tuple[RadialBasis, np.ndarray]]:
+    """Yield a basis on the first so many features, ascending, and terms x outputs for its ridges side by side.
+
+    Where features outnumber samples, all is worked out from the samples' inner products, which nested sets share.
+    """
+    (mean, centred, variance), gram, done = _moments(features), np.zeros(1), 0
+    for size, own in ridges.items():
+        x = centred[:, :size]
+        if size < len(x):
+            basis = RadialBasis(mean[:size], variance[:size], leading_directions(x, _MAX_DIRECTIONS), _WIDTH)
+            terms = basis.expand(features[:, :size])
+            yield basis, ridge_path(terms.T @ terms, terms.T @ targets.astype(terms.dtype), own)
+            continue
+        gram, done = (x[:, done:] @ x[:, done:].T).astype(float) + gram, size
+        weights = leading_weights(x, gram, _MAX_DIRECTIONS)
+        basis = RadialBasis(mean[:size], variance[:size], (weights.T.astype(x.dtype) @ x).T, _WIDTH)
+        fading = np.exp(-basis.gamma * gram.diagonal())[:, None]
+        linear, others = fading * np.sqrt(2 * basis.gamma), basis._other_terms(gram @ weights, fading)
+        duals = ridge_path(linear * gram * linear.T + others @ others.T, targets, own)
+        yield basis, np.vstack([((linear * duals).T.astype(x.dtype) @ x).T, others.T @ duals])

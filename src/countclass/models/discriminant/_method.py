@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from countclass._data import Batch, Block, Cohort, Population, grouped_sums
+from countclass._data import Batch, Block, Cohort, Counts, Population, as_block, grouped_sums, with_values
 from countclass._stats.likelihood.count_model import CountModel, fit_count_model, fit_lost_depth
 from countclass._stats.normalization.power import choose_power
 from countclass._stats.screening import rank_genes, screen_sizes, screened_genes, screening_statistic
@@ -61,7 +61,8 @@ def _evidence(ratio: np.ndarray, expected: np.ndarray) -> np.ndarray:
 def _has_excess_zeros(counts: Block) -> bool:
     """Tell whether genes that are counted well are often zero. A power chosen to explain that would erase the rest."""
     everyone = np.zeros(counts.shape[0], int)
-    seen, logs = (grouped_sums(counts, everyone, 1, values)[0] for values in (np.ones(counts.nnz), np.log(counts.data)))
+    seen = grouped_sums(counts, everyone, 1, exponent=0)[0]
+    logs = grouped_sums(with_values(counts, np.log(counts.data)), everyone, 1)[0]
     well_counted = (logs >= np.log(_WELL_COUNTED) * seen) & (seen > 1)
     return bool(well_counted.any() and np.median(seen[well_counted]) < (1 - _EXCESS_ZEROS) * counts.shape[0])
 
@@ -96,8 +97,9 @@ class Discriminant(Method):
     zero_model: str | None = None
     n_jobs: int | None = 1
 
-    def choose_power(self, counts: Block) -> float:
+    def choose_power(self, counts: Counts) -> float:
         if self.power == "auto":
+            counts = as_block(counts)
             return choose_power(counts, ignore_zeros=self.zero_model is not None or _has_excess_zeros(counts))
         return float(self.power)
 

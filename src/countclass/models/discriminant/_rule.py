@@ -38,9 +38,10 @@ class CountRule(Rule, tag="count_rule"):
     def importance(self) -> np.ndarray:  # type: ignore[override]
         """The spread of the class means, in units of the count's variance."""
         mean = self.means.mean(axis=0)
+        spread = np.einsum("kg,kg->g", *[self.means - mean] * 2) / len(self.means)
         variance = mean if self.dispersion is None else mean * (1 + self.dispersion * mean)
         importance = np.zeros(self.n_columns)
-        importance[self.genes] = np.maximum(self.means.var(axis=0) / variance, 1e-300)
+        importance[self.genes] = np.maximum(spread / variance, 1e-300)
         return importance
 
     @cached_property

@@ -30,7 +30,8 @@ def _ranked_markers(cohort: Cohort, more: float = 1.0) -> tuple[np.ndarray, np.n
 
     With `more`, every list is that many times as long.
     """
-    means, genes = log_moments(cohort).means, Markers().candidates(cohort)
+    means = log_moments(cohort).means
+    genes = best_genes(cohort, np.ptp(means, axis=0), _CANDIDATES)
     means, most = means[:, genes], min(int(more * _MARKERS_PER_PAIR[-1]), len(genes))
     rank, products = np.full(len(genes), most), means @ means.T
     for label, own in enumerate(means):
@@ -66,9 +67,10 @@ class _Discriminant(NamedTuple):
         deviations = ((means - centre) / scale).T
         penalties = [n * (ridge * variance.sum() + 1e-7) for ridge in ridges]
         if n < values.shape[1]:
-            residuals = residuals.astype(float)
-            gram, projected = residuals @ residuals.T, residuals @ deviations
-            solved = [n * (deviations - residuals.T @ solve_gram(gram, projected, one)) / one for one in penalties]
+            gram, projected = (residuals @ residuals.T).astype(float), residuals @ deviations.astype(np.float32)
+            duals = np.hstack([solve_gram(gram, projected, one) for one in penalties]).astype(np.float32)
+            explained = np.split((duals.T @ residuals).T, len(penalties), axis=1)
+            solved = [n * (deviations - part) / one for part, one in zip(explained, penalties, strict=True)]
         else:
             gram = (residuals.T @ residuals).astype(float)
             solved = [n * solve_gram(gram, deviations, one) for one in penalties]
@@ -80,8 +82,8 @@ class _Discriminant(NamedTuple):
 class Markers(Method):
     """The discriminant, over nested marker lists and a few ridges."""
 
-    def candidates(self, cohort: Cohort) -> np.ndarray:
-        return best_genes(cohort, np.ptp(log_moments(cohort).means, axis=0), _CANDIDATES)
+    def candidates(self, cohort: Cohort, settings: list[Setting]) -> np.ndarray:
+        return _fold_fits(cohort, settings)[0].genes
 
     def settings(self, cohort: Cohort) -> list[Setting]:
         # With enough samples to learn how the genes covary, the shortest list and the heaviest ridge only lose.
@@ -91,18 +93,12 @@ class Markers(Method):
         ]
 
     def score_fold(self, train: Cohort, test: Batch, settings: list[Setting]) -> FoldScores:
-        genes, rank = _ranked_markers(train)
-        features = LogFeatures.of(train, genes[: _width(rank, settings[-1]["markers"])])
-        known, new = features.to_learn_from(train), features(test)
-        scores: list[np.ndarray] = []
-        selected, fitted = np.zeros((len(settings), train.n_genes), bool), {}
-        for number, run in groupby(settings, itemgetter("markers")):
-            if (width := _width(rank, number)) not in fitted:
-                fit = _Discriminant.fit(known[:, :width], train.labels, [setting["ridge"] for setting in run])
-                values = unit_length(new[:, :width]) - fit.centre
-                fitted[width] = [values @ own + b for own, b in zip(fit.coefficients, fit.intercepts, strict=True)]
-            selected[len(scores) :, genes[:width]] = True
-            scores += fitted[width]
+        features, fits = _fold_fits(train, settings)
+        new, scores, selected = features(test), list[np.ndarray](), np.zeros((len(settings), train.n_genes), bool)
+        for fit in fits:
+            selected[len(scores) :, features.genes[: len(fit.centre)]] = True
+            values = unit_length(new[:, : len(fit.centre)]) - fit.centre
+            scores += [values @ own + b for own, b in zip(fit.coefficients, fit.intercepts, strict=True)]
         return FoldScores(np.array(scores), selected)
 
     def fit(self, cohort: Cohort, tuning: Tuning, population: Population) -> LearnedRule:
@@ -125,6 +121,20 @@ class Markers(Method):
         return LearnedRule(
             LinearRule(cohort.n_genes, features, True, coefficients, centres, intercept, weight**2, imputer)
         )
+
+
+def _fold_fits(train: Cohort, settings: list[Setting]) -> tuple[LogFeatures, list[_Discriminant]]:
+    """Return the features, and a fit for each marker list. A fold is scored twice: at home and as if elsewhere."""
+    if "markers" not in train.shared:
+        genes, rank = _ranked_markers(train)
+        features = LogFeatures.of(train, genes[: _width(rank, settings[-1]["markers"])])
+        known, fits = features.to_learn_from(train), list[_Discriminant]()
+        for number, run in groupby(settings, itemgetter("markers")):
+            width, ridges = _width(rank, number), [setting["ridge"] for setting in run]
+            is_same = fits and width == len(fits[-1].centre)
+            fits.append(fits[-1] if is_same else _Discriminant.fit(known[:, :width], train.labels, ridges))
+        train.shared["markers"] = features, fits
+    return train.shared["markers"]
 
 
 def _width(rank: np.ndarray, markers_per_pair: int) -> int:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from countclass._data import Batch, Cohort, Population, Record, with_values
+from countclass._data import Batch, Cohort, Population, Record
 from countclass._stats.factors import Imputer
 from countclass._stats.moments import log_moments, transformed
 from countclass._training import Rule
@@ -25,15 +25,16 @@ class LogFeatures(Record, tag="log_features"):
         """Learn the features of some genes."""
         return cls(genes, log_moments(cohort).effects[:, genes])
 
-    def __call__(self, batch: Batch) -> np.ndarray:
+    def __call__(self, batch: Batch, dtype: type = float) -> np.ndarray:
         """Return samples x features."""
-        batch = batch.take_genes(self.genes)
-        values = with_values(batch.counts, transformed(batch)).toarray()
-        return values - batch.design @ self.effects if len(self.effects) else values
+        values = transformed(batch.take_genes(self.genes, dense=dtype is np.float32), dtype=dtype)
+        if len(self.effects):
+            values -= batch.design.astype(dtype) @ self.effects.astype(dtype)
+        return values
 
     def to_learn_from(self, batch: Batch) -> np.ndarray:
         """Return the features in single precision, which is enough for fitting and twice as fast."""
-        return np.concatenate([self(part).astype(np.float32) for _, part in batch.in_parts(len(self.genes))])
+        return self(batch, np.float32)
 
     def of_all(self, cohort: Cohort, population: Population | None) -> tuple[np.ndarray, np.ndarray]:
         """Return the features and labels of the population if it is larger, and else of the cohort."""
