@@ -6,15 +6,16 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-SECTIONS = ("bulk", "cells", "atlas", "annotate", "startup", "functions", "accuracy", "yardstick", "tasks")
+SECTIONS = ("bulk", "table", "cells", "atlas", "annotate", "startup", "functions", "accuracy", "yardstick", "tasks")
 
 
 def main() -> None:
     """Run the sections asked for."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; all by default")
-    parser.add_argument("--rscript", action="append", help="an Rscript with PoiClaClu, edgeR or DESeq2; repeatable")
+    parser.add_argument("--rscript", action="append", help="an Rscript with some of the R peers; repeatable")
     parser.add_argument("--celltypist", help="a Python that has CellTypist")
+    parser.add_argument("--other-version", help="in the section `table`, a Python with another version of countclass")
     parser.add_argument("--tasks", type=Path, help="a folder of real-data tasks, for `tasks` and `yardstick`")
     parser.add_argument("--methods", nargs="*", default=["auto"], help="in the section `tasks`, the methods to score")
     parser.add_argument("--only", default="", help="in the section `functions`, only names that contain this")

@@ -1,4 +1,4 @@
-"""Single cells in memory, beside CellTypist and beside one sparse product, the least that a classifier can do."""
+"""Single cells in memory, beside CellTypist, SingleR and one sparse product, the least that a classifier can do."""
 
 from argparse import Namespace
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from scipy import sparse
 import countclass as cc
 from benchmarks.cohorts import cells
 from benchmarks.measure import print_table, seconds
-from benchmarks.peers import celltypist_figures
+from benchmarks.peers import celltypist_figures, singler_figures
 
 METHODS = ("poisson", "nb", "zip", "zinb", "nb_glm", "auto")
 
@@ -24,11 +24,19 @@ def _figures(train: AnnData, test: AnnData, method: str, n_jobs: int = 1) -> tup
     return fit, predict, float(np.mean(test.obs["countclass_label"].to_numpy(str) != test.obs["label"].to_numpy(str)))
 
 
-def _beside_celltypist(splits: dict[str, tuple[AnnData, AnnData]], folder: Path, python: str) -> Iterator[list[Any]]:
+def _beside_peers(splits: dict[str, tuple[AnnData, AnnData]], folder: Path, options: Namespace) -> Iterator[list[Any]]:
+    peers = {"CellTypist": (celltypist_figures, options.celltypist), "SingleR": (singler_figures, options.rscript)}
     for name, (train, test) in splits.items():
-        ours, theirs = _figures(train, test, "auto"), celltypist_figures(train, test, folder, python)
-        yield [name, "`auto`", *ours]
-        yield [name, "CellTypist", *theirs]
+        yield [name, "`auto`", *(ours := _figures(train, test, "auto")), 1.0, 1.0]
+        for peer, (figures, interpreter) in peers.items():
+            theirs = figures(train, test, folder, interpreter)
+            yield [name, peer, *theirs, theirs[0] / ours[0], theirs[1] / ours[1]]
+
+
+def _with_a_covariate(train: AnnData) -> list[float]:
+    train.obs["age"] = np.random.default_rng(0).normal(50, 10, train.n_obs)
+    plain, adjusted = (seconds(partial(cc.tl.fit, train, covariates=name, n_jobs=1), 2) for name in (None, "age"))
+    return [plain, adjusted / plain]
 
 
 def _beside_a_product(train: AnnData, test: AnnData) -> Iterator[list[Any]]:
@@ -54,9 +62,11 @@ def run(folder: Path, options: Namespace) -> None:
     """Print the tables."""
     source, train, test = cc.datasets.pbmc_facs(), cells(50_000), cells(50_000, held_out=True)
     training = np.random.default_rng(0).permutation(source.n_obs) < 0.6 * source.n_obs
-    splits = {"pbmc_facs, 60:40": (source[training].copy(), source[~training].copy()), "50,000 cells": (train, test)}
+    splits = {"pbmc_facs, 60:40": (source[training].copy(), source[~training].copy())}
+    splits |= {"20,000 cells": (train[:20_000].copy(), test[:20_000].copy()), "50,000 cells": (train, test)}
     header = ["method", "`X @ W`, s", "fit / product", "predict / product", "2 threads: fit", "predict", "error"]
     print_table(header, _beside_a_product(train, test))
     print_table(["fit and predict", "10 x the genes", "10 x the classes"], _growth(train))
-    header = ["data", "classifier", "fit, s", "predict, s", "error"]
-    print_table(header, _beside_celltypist(splits, folder, options.celltypist))
+    header = ["data", "classifier", "fit, s", "predict, s", "error", "times as long: fit", "predict"]
+    print_table(header, _beside_peers(splits, folder, options))
+    print_table(["fit on pbmc_facs, s", "with a numeric covariate / without"], [_with_a_covariate(source)])

@@ -44,7 +44,7 @@ def cells(n_cells: int, *, held_out: bool = False, rng: int = 0) -> AnnData:
     return ad.concat(list(_cell_blocks(n_cells, held_out, rng)))
 
 
-def write_cells(n_cells: int, path: Path) -> None:
+def write_cells(n_cells: int, path: Path, compression: str | None = None) -> None:
     """Write resampled cells to an h5ad file, a block at a time."""
     tables = []
     with h5py.File(path, "w") as file:
@@ -52,7 +52,9 @@ def write_cells(n_cells: int, path: Path) -> None:
             if tables:
                 ad.io.sparse_dataset(file["X"]).append(block.X)
             else:
-                ad.io.write_elem(file, "X", block.X, dataset_kwargs={"indptr_dtype": np.int64})
+                ad.io.write_elem(
+                    file, "X", block.X, dataset_kwargs={"indptr_dtype": np.int64, "compression": compression}
+                )
             tables.append(block.obs)
         ad.io.write_elem(file, "obs", pd.concat(tables))
         ad.io.write_elem(file, "var", block.var)

@@ -19,9 +19,14 @@ def seconds(call: Callable[[], Any], repeats: int = 1) -> float:
     return min(times)
 
 
+def megabytes(usage: resource.struct_rusage) -> float:
+    """Return the most memory that a process has held."""
+    return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
 def peak_megabytes() -> float:
     """Return the most memory that this process has held."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return megabytes(resource.getrusage(resource.RUSAGE_SELF))
 
 
 def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:

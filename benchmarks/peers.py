@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from anndata import AnnData
 from scipy import sparse
+from scipy.io import mmwrite
 
 _R = """
 if (!requireNamespace("{package}", quietly = TRUE)) quit(status = 3)
@@ -15,6 +16,21 @@ suppressMessages(library({package}))
 table <- as.matrix(read.csv("{path}", header = FALSE))
 y <- table[, 1] + 1; x <- table[, -1]; classes <- data.frame(class = factor(y))
 cat(min(replicate(3, system.time(capture.output(suppressMessages(invisible({call}))))[["elapsed"]])))
+"""
+
+_SINGLER = """
+if (!requireNamespace("SingleR", quietly = TRUE)) quit(status = 3)
+suppressMessages({library(SingleR); library(Matrix)})
+read <- function(name) {
+  counts <- as(readMM(file.path(commandArgs(TRUE), paste0(name, ".mtx"))), "CsparseMatrix")
+  rownames(counts) <- seq_len(nrow(counts))
+  counts@x <- log1p(counts@x * rep(1e4 / colSums(counts), diff(counts@p)))
+  list(logs = counts, labels = readLines(file.path(commandArgs(TRUE), paste0(name, ".txt"))))
+}
+train <- read("train"); test <- read("test")
+training <- system.time(model <- trainSingleR(train$logs, train$labels, de.method = "wilcox", aggr.ref = TRUE))
+classifying <- system.time(calls <- classifySingleR(test$logs, model)$labels)
+cat(training[["elapsed"]], classifying[["elapsed"]], mean(calls != test$labels))
 """
 
 _CELLTYPIST = """
@@ -41,14 +57,26 @@ def r_seconds(package: str, call: str, adata: AnnData, folder: Path, rscripts: l
     """Time R code on `x` (samples x genes), `y` and `classes`: the best of three, or NaN without the package."""
     path = folder / "peer.csv"
     np.savetxt(path, np.column_stack([adata.obs["label"].cat.codes, adata.X]), fmt="%d", delimiter=",")
-    script = folder / "peer.R"
-    script.write_text(_R.format(package=package, path=path.as_posix(), call=call))
+    return _in_r(_R.format(package=package, path=path.as_posix(), call=call), folder, rscripts)[0]
+
+
+def _in_r(code: str, folder: Path, rscripts: list[str] | None) -> list[float]:
+    """Return the numbers that the first R with the right packages prints, or three NaN."""
+    (script := folder / "peer.R").write_text(code)
     for rscript in filter(shutil.which, rscripts or ["Rscript"]):
-        done = subprocess.run([rscript, script], stdout=subprocess.PIPE, text=True, check=False)
+        done = subprocess.run([rscript, script, folder], stdout=subprocess.PIPE, text=True, check=False)
         if done.returncode != 3:
             done.check_returncode()
-            return float(done.stdout)
-    return np.nan
+            return list(map(float, done.stdout.split()))
+    return [np.nan] * 3
+
+
+def singler_figures(train: AnnData, test: AnnData, folder: Path, rscripts: list[str] | None) -> list[float]:
+    """Return the seconds that SingleR takes to train and to classify, and its error; NaN without it."""
+    for name, adata in (("train", train), ("test", test)):
+        mmwrite(folder / f"{name}.mtx", sparse.coo_array(adata.X.T, dtype=np.int32))
+        np.savetxt(folder / f"{name}.txt", adata.obs["label"].to_numpy(str), fmt="%s")
+    return _in_r(_SINGLER, folder, rscripts)
 
 
 def celltypist_figures(

@@ -21,7 +21,14 @@ from sklearn.preprocessing import StandardScaler
 import countclass as cc
 from benchmarks.measure import print_table, seconds
 
-_COHORTS = ("tissue_tcga_normal", "tissue_tcga_tumour", "montpick_sex", "tb_london")
+_COHORTS = (
+    "tissue_tcga_normal",
+    "tissue_tcga_tumour",
+    "montpick_sex",
+    "tb_london",
+    "tb_south_africa",
+    "tb_brazil_leong",
+)
 _SHARES = np.array([30, 22, 16, 11, 8, 5, 3, 2, 1.2, 0.8, 0.5, 0.5]) / 100
 #: Genes, the spread of a log fold change, the share of genes that have one, and the mean log count.
 _SIGNALS = {"1,000 genes, few large changes": (1000, 0.5, 0.1, -1.2), "2,000 genes, many small": (2000, 0.25, 0.3, -2)}
@@ -38,13 +45,14 @@ def _times(tasks: Path | None) -> Iterator[list[Any]]:
     cohorts["simulated"] = cc.datasets.simulate("transform", n_samples=300, n_genes=60_000)
     for name, adata in cohorts.items():
         fit = partial(cc.tl.fit, adata, n_jobs=1)
-        ours, theirs = seconds(fit, 2), seconds(partial(_plain_pipeline, adata), 2)
+        # In turns, so that a busy spell of the machine hits both.
+        ours, theirs = np.min([(seconds(fit), seconds(partial(_plain_pipeline, adata))) for _ in range(7)], axis=0)
         tracemalloc.start()
         fit()
         memory = tracemalloc.get_traced_memory()[1] / (8 * adata.n_obs * adata.n_vars)
         tracemalloc.stop()
         adata.obs["plate"] = np.random.default_rng(0).integers(35, size=adata.n_obs).astype(str)
-        adjusted = seconds(partial(fit, covariates="plate")) / ours if name in _COHORTS[:3] else np.nan
+        adjusted = seconds(partial(fit, covariates="plate"), 3) / ours if name in _COHORTS[:3] else np.nan
         yield [name, f"{adata.n_obs} x {adata.n_vars:,}", ours, ours / theirs, memory, adjusted]
 
 

@@ -5,7 +5,9 @@ from sklearn.linear_model import Ridge
 
 import countclass as cc
 from cohorts import draw_counts, make_split
+from countclass._stats.features import FeatureMatrix
 from countclass.models import NBLDA, CorrelatedClassifier, CountClassifier
+from countclass.models.auto import _blend
 from countclass.models.correlated._radial_basis import RadialBasis, nested_regressions
 
 
@@ -33,7 +35,7 @@ def test_both_forms_of_the_ridge_match_scikit_learn(shape):
     terms, coefficients, plain = basis.expand(points), path[:, 3:], RadialBasis.fit(points).expand(points)
     np.testing.assert_allclose(terms @ terms.T, plain @ plain.T, atol=1e-10)
     np.testing.assert_allclose(coefficients, Ridge(0.3, fit_intercept=False).fit(terms, targets).coef_.T, atol=1e-10)
-    np.testing.assert_allclose(basis.evaluate(points, coefficients), terms @ coefficients, atol=1e-12)
+    np.testing.assert_allclose(basis.evaluate(FeatureMatrix.of(points), coefficients), terms @ coefficients, atol=1e-12)
     constant = terms[:, [shape[1]]] * coefficients[shape[1]]
     parts = basis.contributions(points, coefficients, np.ones(shape[1], bool))
     np.testing.assert_allclose(parts.sum(axis=1) + constant, terms @ coefficients, atol=1e-12)
@@ -66,6 +68,25 @@ def test_adjusting_survives_a_batch_that_changes_sides(model):
     plain = model.fit(X[:80], labels[:80]).score(X[80:], labels[80:])
     adjusted = model.fit(X[:80], labels[:80], covariates=covariates[:80]).predict(X[80:], covariates[80:])
     assert np.mean(adjusted == labels[80:]) > max(0.9, plain + 0.05)
+
+
+def test_silent_genes_of_sparse_cells_do_not_move_their_size_factors():
+    rng, labels = np.random.default_rng(0), np.arange(300) % 2
+    rates = np.full((2, 400), 0.05)
+    rates[0, :20], rates[1, 20:25] = 5, 20
+    X = rng.poisson(rates[labels])
+    totals = X.sum(axis=1)
+    np.testing.assert_allclose(CountClassifier().fit(X, labels).size_factors_, totals / totals.mean())
+
+
+def test_a_likelihood_that_would_hardly_count_is_left_out(monkeypatch):
+    rng, y = np.random.default_rng(2), np.arange(100) % 2
+    loading, factor, change = rng.normal(0, 0.24, 150), rng.normal(size=100), rng.normal(0, 0.15, 150)
+    X = draw_counts(rng, np.exp(1 + np.outer(factor, loading) + np.outer(y - 0.5, change)), 0.1)
+    monkeypatch.setattr(_blend, "independence", lambda cohort: -3.0)
+    kept = CountClassifier().fit(X, y).member_weights_["zinb"]
+    monkeypatch.setattr(_blend, "_SMALLEST_LIKELIHOOD_SHARE", 0)
+    assert kept == 0 < CountClassifier().fit(X, y).member_weights_["zinb"] < 0.1
 
 
 def test_probabilities_are_calibrated():

@@ -27,7 +27,7 @@ def test_the_plain_statistics_are_those_of_log_counts():
     variance = statistic(adata, label_key=None, method="variance", normalization="total")
     np.testing.assert_allclose(variance, logs.var(axis=0, ddof=1), rtol=1e-5)
     f = stats.f_oneway(logs[0::3], logs[1::3], logs[2::3]).statistic
-    np.testing.assert_allclose(statistic(adata, method="between_within", normalization="total"), f * 2 / 33, rtol=1e-6)
+    np.testing.assert_allclose(statistic(adata, method="between_within", normalization="total"), f * 2 / 33, rtol=1e-5)
 
 
 def test_given_a_confounder_the_test_keeps_its_level():

@@ -10,8 +10,10 @@ from scipy.special import softmax
 from cohorts import make_cohort
 from countclass._data import Cohort, Dense, as_block, dense_columns, grouped_sums, take_rows, weighted_totals
 from countclass._stats.factors import Imputer
+from countclass._stats.features import FeatureMatrix
 from countclass._stats.logistic import fit_logistic
 from countclass._stats.moments import LOGGED, PLAIN, STABILISED, ClassMoments, transformed
+from countclass._stats.ridge import solve_gram
 from countclass._stats.thinning import DepthLimit, thin
 from countclass._stats.wild_counts import without_wild_counts
 from countclass.models.linear._markers import _Discriminant
@@ -117,13 +119,38 @@ def test_both_forms_of_the_marker_discriminant_equal_gaussian_scores(n):
     )
 
 
+@given(seed=st.integers(0, 99), is_sparse=st.booleans(), n_axes=st.integers(1, 40))
+def test_sparse_features_of_low_rank_act_like_the_whole_matrix(seed, is_sparse, n_axes):
+    rng, present = np.random.default_rng(seed), np.arange(30) % 4 > 0
+    own = rng.normal(size=(11, 30)) * (rng.random((11, 30)) < 0.2) * present
+    factors, loadings, offsets = rng.normal(size=(11, 2)), rng.normal(size=(2, 30)), rng.normal(size=30)
+    features = FeatureMatrix.of(sparse.csr_array(own) if is_sparse else own).plus(factors, loadings).only(present)
+    features, whole = features.shifted(offsets).first(21), ((own + factors @ loadings) * present + offsets)[:, :21]
+    along, squares = features.along(axes := rng.normal(size=(21, n_axes)))
+    for ours, expected in ((features.toarray(), whole), (along, whole @ axes), (squares, (whole**2).sum(axis=1))):
+        np.testing.assert_allclose(ours, expected, atol=1e-11)
+
+
+def test_a_wide_logistic_fit_copes_with_copies_of_its_samples():
+    rng, labels = np.random.default_rng(0), np.arange(800) % 2
+    few = (rng.normal(size=(8, 1300)) + 5 * rng.normal(size=(8, 1))).astype(np.float32) / 180
+    coefficients, intercept = fit_logistic(values := np.tile(few, (100, 1)), labels, 0.1)
+    residuals = softmax(values @ coefficients + intercept, axis=1) - np.eye(2)[labels]
+    assert np.abs(values.T @ residuals + 0.1 * coefficients).max() < 1e-3
+
+
+def test_a_ridge_that_rounding_outweighs_is_raised():
+    gram = np.array([[1e6, 1e6 + 0.1], [1e6 + 0.1, 1e6]])
+    np.testing.assert_allclose((gram + 0.5 * np.eye(2)) @ solve_gram(gram, np.array([1.0, 2.0]), 0.05), [1, 2])
+
+
 def test_imputed_values_are_the_conditional_mean_of_the_factor_model():
     rng, labels = np.random.default_rng(0), np.arange(200) % 3
     values = rng.normal(size=(200, 30)) + 2 * rng.normal(size=(3, 30))[labels]
     imputer, present = Imputer.fit(values, labels), np.arange(30) % 3 > 0
     covariance = imputer.loadings.astype(float) @ imputer.loadings.T + np.diag(imputer.noise)
     slopes = np.linalg.solve(covariance[np.ix_(present, present)], covariance[np.ix_(present, ~present)])
-    filled = imputer(np.where(present, values, 99), present)
+    filled = imputer(FeatureMatrix.of(np.where(present, values, 99)), present).toarray()
     np.testing.assert_allclose(
         filled[:, ~present], imputer.mean[~present] + (values - imputer.mean)[:, present] @ slopes, atol=1e-8
     )

@@ -81,3 +81,11 @@ def test_a_continuous_batch_is_refused():
     with pytest.raises(ValueError, match=r"obs\['rin'\].*continuous"):
         cc.tl.diagnose(adata, batch_key="rin")
     assert not adata.uns
+
+
+def test_a_wide_cohort_is_described_by_some_of_its_genes():
+    adata = cc.datasets.simulate(n_samples=60, n_genes=20_000, dispersion=0.3, zero_inflation=0.2)
+    diagnosis = cc.tl.diagnose(adata)
+    assert (diagnosis.dispersion, diagnosis.excess_zeros) == pytest.approx((0.3, 0.2), abs=0.03)
+    assert diagnosis.n_expressed > 15_000
+    assert diagnosis.zeros == pytest.approx((adata.X == 0).mean())

@@ -4,7 +4,6 @@ from countclass._data._blocks import (
     Block,
     InvalidCountError,
     add_up,
-    class_averages,
     column_at,
     row_slices,
     row_sums,
@@ -17,6 +16,7 @@ from countclass._data._counts import (
     Dense,
     Survey,
     as_block,
+    class_averages,
     dense_columns,
     grouped_sums,
     layout,
@@ -27,6 +27,7 @@ from countclass._data._counts import (
 from countclass._data._estimator_input import as_source
 from countclass._data._parallel import progress, single_threaded_blas, thread_count, thread_map
 from countclass._data._population import Population
+from countclass._data._product import Table
 from countclass._data._record import Record
 from countclass._data._source import CountSource, is_lazy
 from countclass._data._subsample import COHORT_LIMIT, choose_rows, load_subsample, stratified_subsample
@@ -43,6 +44,7 @@ __all__ = [
     "Population",
     "Record",
     "Survey",
+    "Table",
     "add_up",
     "as_block",
     "as_source",

@@ -49,14 +49,14 @@ def _gather(
     new_columns: np.ndarray,
     new_starts: np.ndarray,
 ) -> None:
-    """Copy the non-zeros of some rows to their destination columns."""
+    """Copy the values of some rows to their destination columns, without the zeros of dense ones."""
     filled = np.uint64(0)
     for row in range(len(starts)):
         x = values[starts[row] : stops[row]]
         for j in range(len(x)):
             value, target = x[j], destination[column_at(columns, starts[row], j)]
             new_values[filled], new_columns[filled] = value, target
-            filled += np.uint64((target >= 0) & (value != 0))
+            filled += np.uint64((target >= 0) & (value != 0) if columns is None else target >= 0)
         new_starts[row + 1] = filled
 
 
@@ -86,31 +86,51 @@ def destinations(columns: np.ndarray, n_source_columns: int) -> np.ndarray:
     return destination[:-1]
 
 
-def _is_block_already(raw: Any, rows: np.ndarray, columns: np.ndarray) -> bool:
-    in_order = all((chosen == np.arange(len(chosen))).all() for chosen in (rows, columns))
-    return in_order and raw.nnz > 0 and raw.data.min() > 0 and raw.data.max() < np.inf and raw.has_canonical_format
+@kernel
+def _has_duplicates(columns: np.ndarray, starts: np.ndarray, last_row: np.ndarray) -> bool:
+    """Tell whether a row has a column twice. `last_row` is work space, filled with -1."""
+    for row in range(len(starts) - 1):
+        own, descents, repeats = columns[starts[row] : starts[row + 1]], 0, 0
+        for j in range(len(own) - 1):
+            descents += own[j + 1] <= own[j]
+        for j in range(len(own) if descents else 0):
+            repeats += last_row[np.uint32(own[j])] == row
+            last_row[np.uint32(own[j])] = row
+        if repeats:
+            return True
+    return False
+
+
+def _are_counts(values: np.ndarray) -> bool:
+    return len(values) == 0 or bool(values.min() > 0 and values.max() < np.inf)
 
 
 def to_block(raw: Any, rows: np.ndarray, columns: np.ndarray, first_row: int) -> Block:
     """Check and convert `rows` and `columns` (-1 for an empty one) of a slice that starts at `first_row`."""
-    if sparse.issparse(raw):
+    if is_sparse := sparse.issparse(raw):
         raw = raw.tocsr()
-        if raw.shape == (len(rows), len(columns)) and _is_block_already(raw, rows, columns):
-            copies = raw.data.astype(np.float64), raw.indices.astype(np.int32), raw.indptr.astype(np.int32)
-            return sparse.csr_array(copies, shape=raw.shape)
         parts = raw.data, raw.indices, raw.indptr[rows].astype(np.int64), raw.indptr[rows + 1].astype(np.int64)
     else:
         raw = np.asarray(raw)
         firsts = np.arange(len(rows), dtype=np.int64) * raw.shape[1]
         parts = (raw if len(rows) == len(raw) else raw[rows]).ravel(), None, firsts, firsts + raw.shape[1]
-    block = select(*parts, destinations(columns, raw.shape[1]), len(columns))
-    if block.nnz and not (block.data.min() > 0 and block.data.max() < np.inf):
-        entry = int(np.argmin((block.data > 0) & np.isfinite(block.data)))
-        row = rows[np.searchsorted(block.indptr, entry, side="right") - 1]
-        raise InvalidCountError(float(block.data[entry]), int(first_row + row), int(columns[block.indices[entry]]))
-    if sparse.issparse(raw) and not raw.has_canonical_format:
+    is_whole = is_sparse and len(rows) == raw.shape[0] and np.array_equal(columns, np.arange(raw.shape[1]))
+    if is_whole and _are_counts(raw.data):
+        copies = raw.data.astype(np.float64), raw.indices.astype(np.int32), raw.indptr.astype(np.int32)
+        block = sparse.csr_array(copies, shape=raw.shape)
+    elif not _are_counts((block := select(*parts, destinations(columns, raw.shape[1]), len(columns))).data):
+        block.eliminate_zeros()
+        _check(block, first_row + rows, columns)
+    if is_sparse and _has_duplicates(block.indices, block.indptr, np.full(len(columns), -1, np.int32)):
         block.sum_duplicates()
     return block
+
+
+def _check(block: Block, rows: np.ndarray, columns: np.ndarray) -> None:
+    if not _are_counts(block.data):
+        entry = int(np.argmin((block.data > 0) & np.isfinite(block.data)))
+        row = rows[np.searchsorted(block.indptr, entry, side="right") - 1]
+        raise InvalidCountError(float(block.data[entry]), int(row), int(columns[block.indices[entry]]))
 
 
 def with_values(block: Block, values: np.ndarray) -> Block:
@@ -124,13 +144,6 @@ def row_sums(block: Block, values: np.ndarray | None = None) -> np.ndarray:
     filled = np.diff(block.indptr) > 0
     sums[filled] = np.add.reduceat(block.data if values is None else values, block.indptr[:-1][filled])
     return sums
-
-
-def class_averages(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Average the rows of a dense array by class code, into classes x columns."""
-    sizes = np.bincount(labels)
-    weights, starts = (1 / sizes[labels]).astype(values.dtype), np.arange(len(labels) + 1)
-    return sparse.csc_array((weights, labels, starts), shape=(len(sizes), len(labels))) @ values
 
 
 def row_slices(n_rows: int, values_per_row: int) -> list[slice]:

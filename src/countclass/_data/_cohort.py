@@ -7,12 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from countclass._data._blocks import Block, class_averages, row_slices, with_values
+from countclass._data._blocks import Block, row_slices, with_values
 from countclass._data._compile import kernel
 from countclass._data._counts import (
     Counts,
     Dense,
     as_block,
+    class_averages,
     dense_columns,
     grouped_sums,
     take_columns,

@@ -10,9 +10,9 @@ import numpy as np
 
 from countclass._data._blocks import Block, column_at, destinations, select, to_block
 from countclass._data._compile import kernel
+from countclass._data._product import Table
 
-# For more rows of weights, SciPy's product reads sparse counts once instead of once for each.
-_FEW_WEIGHTS = 4
+_STRETCH = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +78,11 @@ def as_block(counts: Counts) -> Block:
     return select(*layout(counts), np.arange(counts.shape[1], dtype=np.int32), counts.shape[1])
 
 
+def as_dense(counts: Counts) -> Dense:
+    """Return the counts with their zeros."""
+    return counts if isinstance(counts, Dense) else Dense.of(counts.astype(np.float32).toarray())
+
+
 def take_rows(counts: Same, rows: np.ndarray) -> Same:
     """Return the rows at these positions. Dense ones are not copied."""
     if isinstance(counts, Dense):
@@ -135,23 +140,33 @@ def take_columns(counts: Same, columns: np.ndarray) -> Same:
 
 @kernel
 def _add_products(
-    values: np.ndarray, columns: Any, firsts: np.ndarray, lasts: np.ndarray, weights: np.ndarray, out: np.ndarray
+    values: np.ndarray,
+    columns: Any,
+    firsts: np.ndarray,
+    lasts: np.ndarray,
+    weights: np.ndarray,
+    exponent: int,
+    out: np.ndarray,
 ) -> None:
-    for row in range(len(firsts)):
-        x = values[firsts[row] : lasts[row]]
-        for k in range(len(weights)):
-            weight, total = weights[k], 0.0
-            for j in range(len(x)):
-                total += x[j] * weight[column_at(columns, firsts[row], j)]
-            out[row, k] = total
+    # A stretch of the weights stays in the cache while all rows go by.
+    stretch = _STRETCH if columns is None else weights.shape[1]
+    for start in range(0, weights.shape[1], stretch):
+        for row in range(len(firsts)):
+            x = values[firsts[row] : lasts[row]][start : start + stretch]
+            for k in range(len(weights)):
+                weight, total = weights[k, start:], 0.0
+                for j in range(len(x)):
+                    value = np.float64(x[j]) if exponent else 1.0 * (x[j] > 0)
+                    total += value * weight[column_at(columns, firsts[row], j)]
+                out[row, k] += total
 
 
-def weighted_totals(counts: Counts, weights: np.ndarray) -> np.ndarray:
-    """Return `counts @ weights.T`, for one weight per gene or several rows of them."""
-    if weights.ndim > 1 and len(weights) > _FEW_WEIGHTS and not isinstance(counts, Dense):
-        return counts @ weights.T
-    out = np.empty((counts.shape[0], len(np.atleast_2d(weights))))
-    _add_products(*layout(counts), np.ascontiguousarray(np.atleast_2d(weights), float), out)
+def weighted_totals(counts: Counts, weights: np.ndarray, *, exponent: int = 1) -> np.ndarray:
+    """Return `counts @ weights.T`, for one weight per gene or several rows of them. Non-zeros are raised to 0 or 1."""
+    if weights.ndim > 1 and len(weights) > 2 and not isinstance(counts, Dense):
+        return Table(weights.T).times(counts, exponent=exponent)
+    out = np.zeros((counts.shape[0], len(np.atleast_2d(weights))))
+    _add_products(*layout(counts), np.ascontiguousarray(np.atleast_2d(weights), float), exponent, out)
     return out if weights.ndim > 1 else out[:, 0]
 
 
@@ -238,3 +253,14 @@ def tally(counts: Counts, group: np.ndarray, n_groups: int, weight: np.ndarray) 
     sums = np.zeros((n_groups, counts.shape[1])), np.zeros(counts.shape[1]), np.zeros(counts.shape[1])
     _add_tally(*layout(counts), group.astype(np.int64), weight, *sums)
     return sums
+
+
+def class_averages(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Average the rows of an array by class code, into classes x columns of the same precision."""
+    values, sizes = np.asarray(values, np.result_type(values, np.float32)), np.bincount(labels)
+    sums = np.zeros((len(sizes), values.shape[1]))
+    firsts = np.arange(len(values), dtype=np.int64) * values.shape[1]
+    _add_rows(
+        values.ravel(), None, firsts, firsts + values.shape[1], labels.astype(np.int64), np.ones(len(labels)), 1, sums
+    )
+    return (sums / np.maximum(sizes, 1)[:, None]).astype(values.dtype)

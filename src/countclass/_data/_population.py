@@ -6,14 +6,13 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from countclass._data._blocks import Block, add_up
+from countclass._data._blocks import add_up
 from countclass._data._cohort import Batch
+from countclass._data._counts import Counts, as_dense
 from countclass._data._source import CountSource
 from countclass._data._subsample import choose_rows
 
 Result = TypeVar("Result")
-
-_HELD_VALUES = 60_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +24,9 @@ class Population:
     labels: np.ndarray
     design: np.ndarray
     #: Turns counts and their design into a batch.
-    prepare: Callable[[Block, np.ndarray], Batch]
+    prepare: Callable[[Counts, np.ndarray], Batch]
+    #: Whether the cohort is dense. Blocks follow it and not the container, which must not change a result.
+    is_dense: bool
     n_jobs: int | None
     seed: int | None
 
@@ -37,9 +38,8 @@ class Population:
         return choose_rows(self.source, self.labels, limit, np.random.default_rng(self.seed), self.n_jobs)
 
     def at_most(self, limit: int) -> Self:
-        """Return a stratified subsample, for several passes: it is read from disk only once, if it fits."""
-        chosen = self.take(np.sort(self._sampled(limit)))
-        return replace(chosen, source=chosen.source.held(_HELD_VALUES, self.n_jobs))
+        """Return a stratified subsample."""
+        return self.take(np.sort(self._sampled(limit)))
 
     def gather(self, function: Callable[[Batch], np.ndarray], limit: int) -> tuple[np.ndarray, np.ndarray]:
         """Return `function`'s rows for a stratified subsample, in an order set by content, and their labels."""
@@ -53,12 +53,12 @@ class Population:
 
     def map(self, function: Callable[[Batch, np.ndarray], Result]) -> Iterator[Result]:
         """Yield `function(batch, its labels)` for each block of samples. With Dask it runs on the workers."""
-        labels, design, prepare = self.labels, self.design, self.prepare
+        labels, design, prepare, is_dense = self.labels, self.design, self.prepare, self.is_dense
 
-        def on_block(counts: Block, rows: slice) -> Result:
-            return function(prepare(counts, design[rows]), labels[rows])
+        def on_block(counts: Counts, rows: slice) -> Result:
+            return function(prepare(as_dense(counts) if is_dense else counts, design[rows]), labels[rows])
 
-        return self.source.map(on_block, self.n_jobs, "Fitting")
+        return (self.source.map_as_stored if is_dense else self.source.map)(on_block, self.n_jobs, "Fitting")
 
     def sum(self, function: Callable[[Batch, np.ndarray], tuple[Any, ...]]) -> tuple[Any, ...]:
         """Add up the tuples of arrays that `function` gives for each block."""

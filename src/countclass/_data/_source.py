@@ -11,7 +11,7 @@ from scipy import sparse
 
 from countclass._data._blocks import Block, to_block
 from countclass._data._compile import kernel
-from countclass._data._counts import Counts, Dense, Survey, to_counts
+from countclass._data._counts import Counts, Dense, Survey, as_dense, to_counts
 from countclass._data._parallel import progress, thread_map
 
 Result = TypeVar("Result")
@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 _VALUES_PER_BLOCK = 2**20
 _MAX_ROWS_PER_BLOCK = 2**13
 _DASK_CHUNKS_PER_WAVE = 32
+_HELD_VALUES = 60_000_000
 MAX_LOADED_VALUES = 10**9
 
 
@@ -154,13 +155,18 @@ class CountSource:
     def load_dense_rows(self, rows: np.ndarray, n_jobs: int | None = 1) -> Dense:
         """Return the rows at these distinct positions, in this order."""
         ascending, array = np.sort(rows), np.empty((len(rows), self.shape[1]), np.float32)
-        for counts, position in self.subset(ascending).map_as_stored(lambda *both: both, n_jobs):
-            array[position] = counts.array if isinstance(counts, Dense) else counts.toarray()
+        for counts, position in self.subset(ascending).map_as_stored(lambda own, at: (as_dense(own), at), n_jobs):
+            array[position] = counts.array
         return Dense(array, np.searchsorted(ascending, rows))
 
-    def held(self, most_values: int, n_jobs: int | None = 1) -> "CountSource":
+    def held(self, n_jobs: int | None = 1) -> "CountSource":
         """Return the same counts in memory, if they are not there and have few enough non-zeros."""
-        if not is_lazy(self._matrix) or self.survey(n_jobs).detected.sum() > most_values:
+        is_wanted = is_lazy(self._matrix) and self.survey(n_jobs).detected.sum() <= _HELD_VALUES
+        return self.alone(n_jobs) if is_wanted else self
+
+    def alone(self, n_jobs: int | None = 1) -> "CountSource":
+        """Return the same counts in memory, without the rest of the matrix."""
+        if self.shape == self._matrix.shape and not is_lazy(self._matrix):
             return self
         source = CountSource(self.load_rows(np.arange(self.shape[0]), n_jobs))
         source._survey = self._survey

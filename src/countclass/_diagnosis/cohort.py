@@ -11,9 +11,11 @@ from countclass._data import Cohort, Record
 from countclass._diagnosis.confounding import Association, cross_table
 from countclass._diagnosis.samples import Samples
 from countclass._stats.likelihood.count_model import fit_count_model
+from countclass._stats.screening import best_genes
 
 _WIDTH = 100
 _EXPRESSED_MEAN = 1.0
+_ENOUGH_GENES, _ENOUGH_VALUES = 2000, 500_000
 _FEW_SAMPLES = 5
 _IMBALANCE = 4
 _SHALLOW_SHARE = 0.1
@@ -73,9 +75,11 @@ class Diagnosis(Record, tag="diagnosis"):
         **keys: Any,
     ) -> Self:
         """Describe all samples by their labels, depths and batches, and the genes by a cohort drawn from them."""
-        model = fit_count_model(cohort, "empirical_bayes", inflated=True)
+        mean = cohort.class_totals.sum(axis=0) / cohort.size.sum()
+        is_expressed, genes = mean >= min(_EXPRESSED_MEAN, mean.max()), _spanning_genes(cohort, mean)
+        model = fit_count_model(cohort.take_genes(genes), "empirical_bayes", inflated=True)
         assert model.dispersion is not None and model.zero_inflation is not None
-        expressed = model.mean >= min(_EXPRESSED_MEAN, model.mean.max())
+        expressed = is_expressed[genes]
         members = [samples.labels == code for code in range(len(classes))]
         n_groups = np.array([len(np.unique(samples.units[own])) for own in members])
         codes = None if batches is None else batches.codes.astype(int)
@@ -87,10 +91,10 @@ class Diagnosis(Record, tag="diagnosis"):
             class_groups=None if samples.groups is None else n_groups,
             class_depths=depths,
             n_genes=cohort.n_genes,
-            n_expressed=int(expressed.sum()),
+            n_expressed=int(is_expressed.sum()),
             n_shallow=int((depth < _SHALLOW_SHARE * np.median(depth)).sum()),
             dispersion=float(np.median(model.dispersion[expressed])),
-            zeros=1 - cohort.counts.nnz / (cohort.n_samples * cohort.n_genes),
+            zeros=1 - cohort.detected.sum() / (cohort.n_samples * cohort.n_genes),
             excess_zeros=float(model.zero_inflation[expressed].mean()),
             depth=replace(Association.of(samples, depth, rng, categorical=False), is_negligible=is_even),
             batch=None if codes is None else Association.of(samples, codes, rng, categorical=True),
@@ -171,6 +175,16 @@ class Diagnosis(Record, tag="diagnosis"):
             lines += ["", batches.rename_axis(columns=self.batch_key).to_string(max_rows=_MAX_BATCHES_SHOWN)]
         findings = [textwrap.fill(text, _WIDTH, initial_indent="- ", subsequent_indent="  ") for text in self.findings]
         return "\n".join([*lines, "", *(findings or ["Nothing stands out."])])
+
+
+def _spanning_genes(cohort: Cohort, mean: np.ndarray) -> np.ndarray:
+    """Return genes of evenly spaced abundance, from the highest. A median needs no more."""
+    step = int(
+        np.clip(
+            cohort.detected.sum() / _ENOUGH_VALUES, 1, max(np.count_nonzero(mean >= _EXPRESSED_MEAN) / _ENOUGH_GENES, 1)
+        )
+    )
+    return best_genes(cohort, mean, cohort.n_genes)[::step]
 
 
 def _verdict(association: Association) -> str:

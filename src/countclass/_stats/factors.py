@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import get_lapack_funcs
 
 from countclass._data import Record, class_averages
+from countclass._stats.features import FeatureMatrix
 
 _SHARED_FACTORS = 8
 _MOST_SAMPLES = 1000
@@ -71,14 +72,12 @@ class Imputer(Record, tag="imputer"):
         noise = np.maximum(variance - (shared**2).sum(axis=0), (variance + variance.mean()) / 10) + 1e-9
         return cls(means.mean(axis=0), loadings.astype(np.float32), noise)
 
-    def __call__(self, values: np.ndarray, present: np.ndarray) -> np.ndarray:
-        """Return the values with the columns that are not `present` filled in."""
+    def __call__(self, features: FeatureMatrix, present: np.ndarray) -> FeatureMatrix:
+        """Return the features with those that are not `present` filled in."""
         if present.all():
-            return values
+            return features
         loadings = self.loadings.astype(float)
         weighted = loadings * (present / self.noise)[:, None]
         precision = loadings.T @ weighted + np.eye(loadings.shape[1])
-        factors = np.linalg.solve(precision, (values @ weighted - self.mean @ weighted).T)
-        filled = values.copy()
-        filled[:, ~present] = self.mean[~present] + (loadings[~present] @ factors).T
-        return filled
+        factors = np.linalg.solve(precision, (features.along(weighted)[0] - self.mean @ weighted).T)
+        return features.only(present).shifted(self.mean * ~present).plus(factors.T, loadings.T * ~present)

@@ -1,10 +1,68 @@
 """Multinomial logistic regression with a ridge penalty."""
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpstrf
 from scipy.optimize import minimize
 
-from countclass._data import row_slices
+from countclass._data import kernel, row_slices, scalar
+from countclass._stats.fastmath import exp
+
+
+@kernel
+def _add_loss(
+    values: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    coefficients: np.ndarray,
+    intercept: np.ndarray,
+    work: np.ndarray,
+    gradient: np.ndarray,
+    pull: np.ndarray,
+) -> float:
+    """Return the summed log loss, and add up its derivatives by the coefficients, classes x features, and intercepts.
+
+    Four samples at a time stay in the cache for both products. For few classes, BLAS takes three times as long.
+    """
+    loss, last, zero = 0.0, len(labels) - 1, values.dtype.type(0)
+    for row in range(0, len(labels), 4):
+        a, b, c, d = values[row], values[min(row + 1, last)], values[min(row + 2, last)], values[min(row + 3, last)]
+        for k in range(len(intercept)):
+            own, of_a, of_b, of_c, of_d = coefficients[k], zero, zero, zero, zero
+            for j in range(len(own)):
+                of_a, of_b, of_c, of_d = (
+                    of_a + own[j] * a[j],
+                    of_b + own[j] * b[j],
+                    of_c + own[j] * c[j],
+                    of_d + own[j] * d[j],
+                )
+            work[0, k], work[1, k], work[2, k], work[3, k] = of_a, of_b, of_c, of_d
+        for i in range(4):
+            weight = weights[row + i] if row + i <= last else 0.0
+            loss += _to_residuals(work[i], intercept, labels[min(row + i, last)], weight)
+        for k in range(len(intercept)):
+            own, kind = gradient[k], values.dtype.type
+            of_a, of_b, of_c, of_d = kind(work[0, k]), kind(work[1, k]), kind(work[2, k]), kind(work[3, k])
+            pull[k] += work[0, k] + work[1, k] + work[2, k] + work[3, k]
+            for j in range(len(own)):
+                own[j] += of_a * a[j] + of_b * b[j] + of_c * c[j] + of_d * d[j]
+    return loss
+
+
+@scalar
+def _to_residuals(scores: np.ndarray, intercept: np.ndarray, label: int, weight: float) -> float:
+    """Replace a sample's scores by the derivatives of its weighted log loss, and return that loss."""
+    top, total = -np.inf, 0.0
+    for k in range(len(scores)):
+        scores[k] += intercept[k]
+        top = max(top, scores[k])
+    behind = top - scores[label]
+    for k in range(len(scores)):
+        scores[k] = exp(max(scores[k] - top, -30.0))  # smaller ones would turn subnormal, and slow
+        total += scores[k]
+    for k in range(len(scores)):
+        scores[k] = weight * (scores[k] / total - (k == label))
+    return weight * (np.log(total) + behind)
 
 
 def fit_logistic(
@@ -28,11 +86,14 @@ def fit_logistic(
         return _minimise(values, labels, ridge, weights, start, steps, unit)
     # The coefficients lie in the span of the samples, so coordinates in that span give the same steps for less.
     gram = (values @ values.T).astype(float)
-    gram.flat[:: len(gram) + 1] += 1e-5 * gram.trace() / len(gram) + 1e-30
-    root = cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
-    along, intercept = _minimise(root.astype(values.dtype, order="C"), labels, ridge, weights, None, steps, unit)
-    duals = solve_triangular(root, along, lower=True, trans="T", check_finite=False)
-    return (duals.T.astype(values.dtype) @ values).T.astype(float), intercept
+    # Pivoting finds the samples that span it; the others differ from their sums by little more than rounding.
+    factor, order, rank, _ = dpstrf(gram.T, 1e-4 * gram.diagonal().max(), lower=True, overwrite_a=True)
+    root, spanning = np.tril(factor[:, :rank]), order[:rank] - 1
+    coordinates = root[np.argsort(order)].astype(values.dtype)
+    along, intercept = _minimise(coordinates, labels, ridge, weights, None, steps, unit)
+    duals = np.zeros((along.shape[1], len(values)), values.dtype)
+    duals[:, spanning] = solve_triangular(root[:rank], along, lower=True, trans="T", check_finite=False).T
+    return (duals @ values).T.astype(float), intercept
 
 
 def _minimise(
@@ -48,25 +109,22 @@ def _minimise(
     if start is None:
         start = np.zeros((values.shape[1], n_classes)), np.log(np.bincount(labels, weights))
 
-    def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        coefficients, intercept = flat.reshape(-1, n_classes)[:-1], flat[-n_classes:] * unit
-        loss, gradient = ridge / 2 * np.vdot(coefficients, coefficients), ridge * flat.reshape(-1, n_classes)
-        gradient[-1] = 0
-        # Classes lead, so that sums over them run along long rows.
-        by_class, intercept = coefficients.T.astype(values.dtype), intercept[:, None].astype(values.dtype)
-        for part in parts:  # small enough to be in the cache still for the second product
-            own, weight = (labels[part], np.arange(len(labels[part]))), weights[part]
-            logits = by_class @ values[part].T + intercept
-            logits -= logits.max(axis=0)
-            residuals = np.exp(logits)
-            totals = residuals.sum(axis=0)
-            residuals *= (weight / totals).astype(values.dtype)
-            residuals[own] -= weight
-            loss += weight @ (np.log(totals) - logits[own])
-            gradient[:-1] += (residuals @ values[part]).T
-            gradient[-1] += residuals.sum(axis=1) * unit
-        return loss, gradient.ravel()
+    values, labels = np.ascontiguousarray(values), labels.astype(np.int64)
 
-    flat = np.vstack([start[0], start[1] / unit]).ravel()
+    def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        coefficients, intercept = flat[:-n_classes].reshape(n_classes, -1), flat[-n_classes:] * unit
+        loss, gradient, pull = (
+            ridge / 2 * np.vdot(coefficients, coefficients),
+            ridge * coefficients,
+            np.zeros(n_classes),
+        )
+        coefficients, work = coefficients.astype(values.dtype), np.empty((4, n_classes))
+        for part in parts:  # each is summed in the values' precision, and the parts in double
+            own = np.zeros_like(coefficients)
+            loss += _add_loss(values[part], labels[part], weights[part], coefficients, intercept, work, own, pull)
+            gradient += own
+        return loss, np.append(gradient, pull * unit)
+
+    flat = np.append(start[0].T, start[1] / unit)
     best = minimize(objective, flat, jac=True, method="L-BFGS-B", options={"maxiter": steps, "ftol": 1e-6, "maxcor": 6})
-    return best.x.reshape(-1, n_classes)[:-1], best.x[-n_classes:] * unit
+    return best.x[:-n_classes].reshape(n_classes, -1).T, best.x[-n_classes:] * unit

@@ -1,11 +1,12 @@
 """Two ways in which a sample can differ from the training ones: in its kind, and in how it was measured."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from countclass._data import Counts, Record, column_at, dense_columns, kernel, layout, weighted_totals
+from countclass._data import Counts, Record, column_at, dense_columns, kernel, layout
 from countclass._stats.factors import leading_directions
 from countclass._stats.fastmath import log1p
 
@@ -14,30 +15,43 @@ _PROFILE_GENES = 300
 
 
 @kernel
-def _sum_surprise(
+def _sum_misfit(
     values: np.ndarray,
     columns: Any,
     firsts: np.ndarray,
     lasts: np.ndarray,
     best: np.ndarray,
     means: np.ndarray,
-    scale: np.ndarray,
+    weights: np.ndarray,
+    class_depth: np.ndarray,
     settings: tuple[float, float],
     mean: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Write each row's summed surprise at counts above their means. `mean` is work space."""
-    zero, shape, allowance = mean.dtype.type(0), mean.dtype.type(settings[0]), mean.dtype.type(settings[1])
+    """Write each row's summed surprise at counts above their means, Σ √(count · mean) and Σ count.
+
+    The rows of `weights` are for a sample's depth, and for the last two sums. `mean` is work space.
+    """
+    zero, shape, allowance = np.float32(0), np.float32(settings[0]), np.float32(settings[1])
     for row in range(len(best)):
-        x, class_means, surprise = values[firsts[row] : lasts[row]], means[best[row]], 0.0
+        x, class_means = values[firsts[row] : lasts[row]], means[best[row]]
+        depth = overlap = total = surprise = np.float64(0)
         for j in range(len(x)):
-            mean[j] = scale[row] * class_means[column_at(columns, firsts[row], j)]
+            gene, count = column_at(columns, firsts[row], j), np.float32(x[j])
+            mean[j], compared = class_means[gene], count * weights[1, gene]
+            depth, overlap, total = (
+                depth + count * weights[0, gene],
+                overlap + np.sqrt(compared * mean[j]),
+                total + compared,
+            )
+        scale = np.float32(depth / class_depth[best[row]] + 1e-10)
         for j in range(len(x)):
+            count, expected = np.float32(x[j]), scale * mean[j]
+            above = max(count - expected, zero)
             # This form of the half deviance keeps its digits in single precision.
-            above, damped = max(x[j] - mean[j], zero), shape / (x[j] + shape)
-            deviance = x[j] * log1p(damped * above / mean[j]) - shape * log1p(above / (mean[j] + shape))
-            surprise += max(deviance - allowance, zero)
-        out[row] = surprise
+            gained = count * log1p(shape * above / ((count + shape) * expected))
+            surprise += max(gained - shape * log1p(above / (expected + shape)) - allowance, zero)
+        out[0, row], out[1, row], out[2, row] = surprise, overlap, total
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +79,10 @@ class ClassProfiles(Record, tag="class_profiles"):
             means, 1 / (1 + mean / 5), highest >= np.partition(highest, cut := -min(_PROFILE_GENES, len(highest)))[cut]
         )
 
+    @cached_property
+    def _single_means(self) -> np.ndarray:
+        return self.means.astype(np.float32)
+
     def log_shares(self, known: np.ndarray) -> np.ndarray:
         """Return weights for the genes' counts by which to find the likeliest of some classes, as a multinomial."""
         weight, means = self.depth_weight, self.means[known]
@@ -72,16 +90,20 @@ class ClassProfiles(Record, tag="class_profiles"):
 
     def misfit(self, counts: Counts, present: np.ndarray, best: np.ndarray) -> np.ndarray:
         """Return two logs per sample: of its surprise at high counts, and of its Hellinger distance from its class."""
-        weight, surprise = self.depth_weight * present, np.empty(len(best))
-        scale = weighted_totals(counts, weight) / (self.means @ weight)[best] + 1e-10
-        rows, model = layout(counts), (self.means, scale, (self.shape, self.allowance))
-        _sum_surprise(*rows, best, *model, np.empty(len(weight), rows.values.dtype), surprise)
-        genes = np.flatnonzero(self.abundant & present)
-        own, means = dense_columns(counts, genes), self.means[:, genes]
-        likeness = np.vecdot(np.sqrt(own), np.sqrt(means)[best]) / np.sqrt(
-            own.sum(axis=1) * means.sum(axis=1)[best] + 1e-300
-        )
+        weights, sums = np.stack([self.depth_weight, self.abundant]) * present, np.empty((3, len(best)))
+        (class_depth, class_total), work = weights @ self.means.T, np.empty(len(present), np.float32)
+        model = self._single_means, weights.astype(np.float32), class_depth, (self.shape, self.allowance)
+        _sum_misfit(*layout(counts), best, *model, work, sums)
+        surprise, likeness = sums[0], sums[1] / np.sqrt(sums[2] * class_total[best] + 1e-300)
         return np.column_stack([np.log1p(surprise), np.log(np.maximum(1 - likeness, 0) + 1e-6)])
+
+
+@kernel
+def _centred_logs(counts: np.ndarray, size: np.ndarray, centre: np.ndarray) -> None:
+    for row in range(len(size)):
+        own, inverse_size = counts[row], 1 / size[row]
+        for j in range(len(own)):
+            own[j] = log1p(np.float32(own[j] * inverse_size)) - centre[j]
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,14 +117,9 @@ class Subspace(Record, tag="subspace"):
     #: The typical size of each gene's residual.
     residual: np.ndarray
 
-    @staticmethod
-    def logs(counts: Counts, size: np.ndarray, genes: np.ndarray) -> np.ndarray:
-        """Return the values that the components are of."""
-        return np.log1p(dense_columns(counts, genes) / size[:, None])
-
     @classmethod
     def fit(cls, logs: np.ndarray, genes: np.ndarray) -> Self:
-        """Learn the components from samples x these genes."""
+        """Learn the components from log(1 + count / size factor), samples x these genes."""
         centre = logs.mean(axis=0)
         values = logs - centre
         directions = leading_directions(values, min(_COMPONENTS, len(genes) // 3))
@@ -113,10 +130,11 @@ class Subspace(Record, tag="subspace"):
         """Tell whether enough of the genes are `present` to leave a residual."""
         return bool(present[self.genes].sum() >= 2 * self.directions.shape[1])
 
-    def distance(self, logs: np.ndarray, present: np.ndarray) -> np.ndarray:
+    def distance(self, counts: Counts, size: np.ndarray, present: np.ndarray) -> np.ndarray:
         """Return the log mean squared residual of each sample."""
-        kept = present[self.genes]
-        values, directions = (logs - self.centre)[:, kept], self.directions[kept]
+        kept, logs = present[self.genes], dense_columns(counts, self.genes)
+        directions, weight = self.directions * kept[:, None], kept / self.residual**2
         inverse = directions if kept.all() else np.linalg.pinv(directions).T
-        residuals = (values - values @ inverse @ directions.T) / self.residual[kept]
-        return np.log(np.einsum("ij,ij->i", residuals, residuals) / max(kept.sum() - directions.shape[1], 1) + 1e-9)
+        _centred_logs(logs, size, self.centre)
+        logs -= logs @ inverse @ directions.T
+        return np.log(np.square(logs, out=logs) @ weight / max(kept.sum() - directions.shape[1], 1) + 1e-9)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from countclass._data import Batch, Cohort, Population, class_averages, column_at, kernel, layout
+from countclass._data import Batch, Block, Cohort, Population, class_averages, column_at, kernel, layout, with_values
 from countclass._stats.fastmath import ONE, log, log1p
 
 _PRIOR_FREEDOM = 4
@@ -52,6 +52,30 @@ def _transform(
         _transform_row(x, columns, firsts[row], size[row], kind, dispersion, scratch)
         for j in range(len(x)):
             own[column_at(columns, firsts[row], j)] = scratch[j]
+
+
+@kernel
+def _transform_non_zeros(
+    values: np.ndarray,
+    columns: np.ndarray,
+    starts: np.ndarray,
+    size: np.ndarray,
+    kind: int,
+    dispersion: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for row in range(len(size)):
+        first, last = starts[row], starts[row + 1]
+        _transform_row(values[first:last], columns, first, size[row], kind, dispersion, out[first:last])
+
+
+def transformed_non_zeros(batch: Batch, kind: int = LOGGED, dispersion: np.ndarray = _NONE) -> Block:
+    """Return the transformed counts, as sparse as they are."""
+    counts, values = batch.counts, np.empty(batch.counts.nnz)
+    _transform_non_zeros(
+        counts.data, counts.indices, counts.indptr.astype(np.int64), batch.size, kind, dispersion, values
+    )
+    return with_values(counts, values)
 
 
 def transformed(batch: Batch, kind: int = LOGGED, dispersion: np.ndarray = _NONE, dtype: type = float) -> np.ndarray:
@@ -104,10 +128,9 @@ def _sums(
     return sums, squares, products + np.outer(median, sums.sum(axis=0)) if len(median) else products
 
 
-def _cohort_sums(
-    cohort: Cohort, kind: int = LOGGED, dispersion: np.ndarray = _NONE, *, adjusted: bool = True
-) -> tuple[np.ndarray, ...]:
-    return _sums(cohort, cohort.labels, cohort.n_classes, cohort.design[:, : None if adjusted else 0], kind, dispersion)
+def log_sums(cohort: Cohort) -> tuple[np.ndarray, ...]:
+    """Return the sums of log counts by class, of their squares, and of their products with the design."""
+    return _sums(cohort, cohort.labels, cohort.n_classes, cohort.design, LOGGED, _NONE)
 
 
 class ClassMoments(NamedTuple):
@@ -125,7 +148,9 @@ class ClassMoments(NamedTuple):
         """Read the counts once. Unless `adjusted`, the design is ignored."""
         design = cohort.design if adjusted else cohort.design[:, :0]
         sums, squares, products = (
-            cohort.summed(_cohort_sums) if kind == LOGGED else _cohort_sums(cohort, kind, dispersion, adjusted=adjusted)
+            cohort.summed(log_sums)
+            if kind == LOGGED
+            else _sums(cohort, cohort.labels, cohort.n_classes, design, kind, dispersion)
         )
         means = sums * (1 / cohort.class_sizes[:, None])
         within = np.maximum(squares - np.einsum("kg,kg->g", sums, means), 0)
@@ -135,6 +160,19 @@ class ClassMoments(NamedTuple):
         centred, products = design - class_design[cohort.labels], products - class_design.T @ sums
         slopes = np.linalg.pinv(centred.T @ centred, hermitian=True, rcond=1e-10) @ products
         return cls(means, within, slopes, np.einsum("qg,qg->g", slopes, products))
+
+
+@kernel
+def _add_between(means: np.ndarray, sizes: np.ndarray, centre: np.ndarray, between: np.ndarray) -> None:
+    """Write each gene's overall mean, and the classes' sum of squares around it."""
+    for k in range(len(sizes)):
+        own, share = means[k], sizes[k] / sizes.sum()
+        for g in range(len(own)):
+            centre[g] += share * own[g]
+    for k in range(len(sizes)):
+        own, size = means[k], sizes[k]
+        for g in range(len(own)):
+            between[g] += size * (own[g] - centre[g]) * (own[g] - centre[g])
 
 
 class GeneMoments(NamedTuple):
@@ -162,19 +200,19 @@ class GeneMoments(NamedTuple):
             kept = np.maximum(1 - chance / np.maximum(explained, 1e-300), 0)
             effects = effects * kept
             means, within = means - class_design @ effects, np.maximum(within - explained * kept * (2 - kept), 0)
-        sizes = cohort.class_sizes.astype(float)
-        centre = sizes @ means / cohort.n_samples
-        between = sizes @ (means - centre) ** 2
-        spread = np.sqrt((within + between) / cohort.n_samples)
+        centre, between = np.zeros((2, cohort.n_genes))
+        _add_between(np.ascontiguousarray(means), cohort.class_sizes.astype(float), centre, between)
+        spread = np.sqrt((within + between) * (1 / cohort.n_samples))
         # Genes seen once or never would drag the typical values to 0.
         usual = np.flatnonzero(cohort.detected >= min(2, int(cohort.detected.max())))
-        statistic = between / (within + _PRIOR_FREEDOM * _middle(within[usual]) / freedom + 1e-12)
-        return cls(means, centre, spread + _middle(spread[usual]) / 2 + 1e-9, effects, statistic)
+        statistic = between / (within + _PRIOR_FREEDOM * _middle(within.take(usual)) / freedom + 1e-12)
+        return cls(means, centre, spread + _middle(spread.take(usual)) / 2 + 1e-9, effects, statistic)
 
 
 def _middle(values: np.ndarray) -> float:
-    """Return the upper median, which is found in a tenth of the time."""
-    return np.partition(values, len(values) // 2)[len(values) // 2]
+    """Return the upper median, which is found in a tenth of the time. The values are reordered."""
+    values.partition(middle := len(values) // 2)
+    return values[middle]
 
 
 def log_moments(cohort: Cohort) -> GeneMoments:

@@ -68,23 +68,28 @@ def _thin(
     for row in range(len(kept)):
         seed, turn, of_row = seeds[row], turns[row], kept[row]
         for first in range(firsts[row], lasts[row] if of_row < 1 else 0, len(places)):
-            own, n, offset = values[first : min(first + len(places), lasts[row])], 0, first - firsts[row]
+            own, own_keys = values[first : min(first + len(places), lasts[row])], keys[first - firsts[row] :]
             for j in range(len(own)):
-                places[j] = _hash(keys[column_at(columns, firsts[row], offset + j)], seed)
+                places[j] = _hash(own_keys[j] if columns is None else keys[column_at(columns, first, j)], seed)
             for j in range(len(own)):
+                turned = np.int64(places[j] >> np.uint64(12)) * 2.0**-52 + turn
+                level[j] = turned - np.floor(turned)
+            share[:] = min(of_row, 1 - 1e-9)
+            for j in range(len(own) if factors[0] != 1 else 0):
                 share[j] = min(of_row * factors[places[j] & np.uint64(255)], 1 - 1e-9)
-                level[j] = np.int64(places[j] >> np.uint64(12)) * 2.0**-52 + turn
-                level[j] -= np.floor(level[j])
-                drawn[j] = bell[np.uint32(level[j] * 256)]
             for j in range(len(own)):
-                x[j], mean = own[j], own[j] * share[j]
+                drawn[j], x[j] = bell[np.uint32(np.int32(level[j] * 256))], own[j]
+            for j in range(len(own)):
+                mean = x[j] * share[j]
                 normal = min(max(np.floor(mean + np.sqrt(mean * (1 - share[j])) * drawn[j] + 0.5), 0.0), x[j])
-                own[j] = (level[j] > 1 - share[j]) if x[j] == 1 else normal
-                drawn[j] = (x[j] > 0) & (x[j] != 1) & (mean <= _LARGE_MEAN)
-            for j in range(len(own)):
-                at = np.uint64(n)
-                places[at], x[at], share[at], level[at] = j, x[j], share[j], level[j]
-                n += drawn[j] > 0
+                small = (1.0 if level[j] > 1 - share[j] else 0.0) if x[j] == 1 else 0.0 - x[j]
+                own[j] = normal if mean > _LARGE_MEAN else small
+            n = 0
+            for j in range(len(own)):  # the negative ones are left to do
+                places[np.uint64(n)] = j
+                n += own[j] < 0
+            for j in range(n):
+                x[j], share[j], level[j] = x[places[j]], share[places[j]], level[places[j]]
             _small_quantiles(n, x, share, level, work[3:])
             for j in range(n):
                 own[places[j]] = drawn[j]
@@ -93,12 +98,12 @@ def _thin(
 def _thinned(
     counts: Counts, keys: np.ndarray, kept: np.ndarray, seeds: np.ndarray, turns: np.ndarray, spread: float
 ) -> Counts:
-    thinned = Dense.of(counts.array[counts.rows]) if isinstance(counts, Dense) else counts.copy()
+    """Thin counts in place."""
     work = np.empty(_STRETCH, np.uint64), np.empty((6, _STRETCH))
-    _thin(*layout(thinned), keys, kept, seeds, turns, np.exp(spread * _BELL), _BELL, *work)
-    if not isinstance(thinned, Dense):
-        thinned.eliminate_zeros()
-    return thinned
+    _thin(*layout(counts), keys, kept, seeds, turns, np.exp(spread * _BELL), _BELL, *work)
+    if not isinstance(counts, Dense):
+        counts.eliminate_zeros()
+    return counts
 
 
 def gene_keys(totals: np.ndarray) -> np.ndarray:
@@ -111,7 +116,8 @@ def gene_keys(totals: np.ndarray) -> np.ndarray:
 
 def thin(counts: Counts, keys: np.ndarray, kept: np.ndarray, rng: np.random.Generator, spread: float = 0.0) -> Counts:
     """Keep each read with its row's probability, times a random factor per gene whose log has this `spread`."""
-    return _thinned(counts, keys, kept, rng.integers(2**62, size=len(kept)), np.zeros(len(kept)), spread)
+    copy = Dense.of(counts.array[counts.rows]) if isinstance(counts, Dense) else counts.copy()
+    return _thinned(copy, keys, kept, rng.integers(2**62, size=len(kept)), np.zeros(len(kept)), spread)
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,9 +32,11 @@ def _cap(
     for row in range(len(labels)):
         of_class = totals[labels[row]]
         scale = _TIMES * size[row] / max(exposure[labels[row]] - own_share * size[row], 1e-100)
-        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            x = values[entry]
-            out[entry] = min(x, np.floor((of_class[np.uint32(genes[entry])] - own_share * x) * scale + _FEW))
+        x, own, capped = values[starts[row] : starts[row + 1]], genes[starts[row] : starts[row + 1]], out[starts[row] :]
+        for j in range(len(x)):
+            capped[j] = of_class[np.uint32(own[j])]
+        for j in range(len(x)):
+            capped[j] = min(x[j], np.floor((capped[j] - own_share * x[j]) * scale + _FEW))
 
 
 @dataclass(frozen=True, eq=False)

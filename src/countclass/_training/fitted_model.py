@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
-from countclass._data import Batch, Block, CountSource, Record, row_sums, take_rows
+from countclass._data import Batch, Block, CountSource, Record, Survey, take_rows
 from countclass._stats.covariates import CovariateCoder
 from countclass._stats.normalization.size_factors import Normalizer
 from countclass._stats.thinning import DepthLimit
@@ -240,7 +240,7 @@ class FittedModel(Record, tag="model"):
         low_depth = self.low_depth_share * self.shallowest * profile[present].sum() / max(profile.sum(), 1e-300)
 
         def classify_block(counts: Block, rows: slice) -> Calls:
-            views, totals = self._views(counts, design[rows], present), row_sums(counts)
+            views, totals = self._views(counts, design[rows], present), Survey.of(counts).totals
             scores, logits, novelty = self._judge(views, flag=flag)
             for deep, copies in self._thinned(views) if flag or not self.holds_at_any_depth else ():
                 thinned_scores, thinned_logits, novelty[deep] = self._judge(copies, flag=flag)
@@ -265,15 +265,15 @@ class FittedModel(Record, tag="model"):
         return views.mean(self.novelty(views.raw, views.raw_size, present, best, shift))
 
     def _contributions(self, views: _Views) -> np.ndarray:
-        def of(rule: Rule, calibration: Calibration) -> np.ndarray:
-            parts, scores = views.mean(rule.contributions(views.batch)), views.mean(rule.scores(views.batch))
-            return calibration.shares(parts * views.batch.present[:, None], scores)
+        def of(rule: Rule, calibration: Calibration, scores: np.ndarray) -> np.ndarray:
+            parts = views.mean(rule.contributions(views.batch)) * views.batch.present[:, None]
+            return calibration.shares(parts, views.mean(scores))
 
-        parts = of(self.rule, self.calibration) * np.reshape(
-            self._gain(views, self.rule.scores(views.batch)), (-1, 1, 1)
-        )
+        scores = self.rule.scores(views.batch)
+        parts = of(self.rule, self.calibration, scores) * np.reshape(self._gain(views, scores), (-1, 1, 1))
         if (other := self.elsewhere) is not None:
-            parts += other.share(self._shift(views))[:, None, None] * (of(other.rule, other.calibration) - parts)
+            moved = of(other.rule, other.calibration, other.rule.scores(views.batch))
+            parts += other.share(self._shift(views))[:, None, None] * (moved - parts)
         return parts - parts.mean(axis=2, keepdims=True)
 
     def contributions(self, source: CountSource, design: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from countclass._data import Cohort, CountSource, Population, load_subsample, row_slices
+from countclass._data import Cohort, CountSource, Dense, Population, choose_rows, load_subsample, row_slices
 from countclass._stats.covariates import CovariateCoder
 from countclass._stats.stability import selection_frequency
 from countclass._stats.thinning import DepthLimit
@@ -123,6 +123,19 @@ def _tune(
     return method.weigh(prepared.final, settings, held_out[0].out_of_fold), held_out
 
 
+def _samples_to_learn_from(
+    source: CountSource, labels: np.ndarray, limit: int | None, options: FitOptions
+) -> tuple[np.ndarray, CountSource]:
+    """Return the positions and counts of the samples that are not empty, or of a subsample, which is read only once."""
+    rng = np.random.default_rng(options.random_state)
+    rows = np.flatnonzero(source.survey().totals)
+    if limit is None:
+        return rows, source.subset(rows)
+    if len(rows) > limit:
+        rows = np.sort(choose_rows(source, labels, limit, rng, options.n_jobs))
+    return rows, source.subset(rows).held(options.n_jobs)
+
+
 def train(
     method: Method,
     options: FitOptions,
@@ -136,7 +149,7 @@ def train(
 ) -> tuple[FittedModel, np.ndarray, np.ndarray | None]:
     """Fit a method; return the model, and each sample's size factor and share of excess zeros.
 
-    With `calls_only`, what cannot change a probability is not learned: the flag's limits and selection frequencies.
+    With `calls_only`, what cannot change a probability is not learned, such as selection frequencies.
     """
     rng, n_jobs = np.random.default_rng(options.random_state), options.n_jobs
     coder = CovariateCoder.fit(covariates, labels)
@@ -147,7 +160,9 @@ def train(
         raise ValueError(f"Every sample of class {classes[class_sizes.argmin()]} is empty.")
     prior, shares = log_prior(options.prior, classes, class_sizes), class_sizes / class_sizes.sum()
 
-    rows, raw = load_subsample(source, labels, rng, n_jobs, options.cohort_limit)
+    used, training = _samples_to_learn_from(source, labels, method.most_samples(len(classes)), options)
+    chosen, raw = load_subsample(training, labels[used], rng, n_jobs, options.cohort_limit)
+    rows = used[chosen]
     prepared = Prepared.of(
         method, options.normalization, options.screening, options.panel_rules, raw, labels[rows], design[rows]
     )
@@ -156,9 +171,12 @@ def train(
     fold_of = np.array([inner_folds(cohort.labels, groups, options.inner_cv, rng) for _ in repeats])
     weighing, held_out = _tune(method, options, prepared, fold_of, groups, shares, int(rng.integers(2**31)))
 
-    training = source.subset(filled, preparation.columns)
-    population = Population(training, labels[filled], design[filled], preparation.batch, n_jobs, options.random_state)
+    training = training.subset(columns=preparation.columns)
+    population = Population(
+        training, labels[used], design[used], preparation.batch, isinstance(raw, Dense), n_jobs, options.random_state
+    )
     learned = method.fit(prepared.final, weighing.tuning, population)
+    learned = learned if calls_only else method.describe(prepared.final, learned)
     if preparation.power != 1:  # users are shown the means of raw counts
         learned = learned._replace(mean=None, log_fold_change=None)
     calibration = held_out[0].calibration(learned.rule, weighing, prepared.final) if held_out else Calibration()
@@ -172,12 +190,12 @@ def train(
     if travels and novelty is not None:
         is_cohorts = isinstance(options.prior, str) and options.prior == "empirical"
         elsewhere = Elsewhere.fit(method, weighing.tuning, held_out, prepared.final, population, drops_prior=is_cohorts)
-    used = learned.rule.importance + (0 if elsewhere is None else elsewhere.rule.importance) > 0
+    selected = learned.rule.importance + (0 if elsewhere is None else elsewhere.rule.importance) > 0
 
     # Samples that are all in memory need not be read again.
     blocks = (rows, raw) if len(rows) == filled.sum() else None
     described = SampleSummary.of(source, blocks, labels, prepared, learned, needed, n_jobs)
-    frequency = _stability(cohort, groups, preparation.columns[used & (not calls_only)], rng)
+    frequency = _stability(cohort, groups, preparation.columns[selected & (not calls_only)], rng)
     model = FittedModel(
         preparation=preparation,
         coder=coder,

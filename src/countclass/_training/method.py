@@ -65,6 +65,10 @@ class Method:
         """Fit the final rule, usually at `tuning.best`."""
         raise NotImplementedError
 
+    def describe(self, cohort: Cohort, learned: LearnedRule) -> LearnedRule:
+        """Add what users are shown about the genes, and no call depends on."""
+        return learned
+
     @property
     def scores_are(self) -> str:
         """`"likelihoods"` of counts, which hold at any depth; `"log odds"`; or `"margins"`, which have no scale."""
@@ -81,6 +85,10 @@ class Method:
     def candidates(self, cohort: Cohort, settings: list[Setting]) -> np.ndarray:
         """Return the genes that a rule learned from the cohort may read."""
         return np.arange(cohort.n_genes)
+
+    def most_samples(self, n_classes: int) -> int | None:
+        """Return the most samples that the final fit learns from, or None for all."""
+        return None
 
     def inner_repeats(self, cohort: Cohort) -> int:
         """Return how often inner cross-validation is repeated."""

@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 from countclass._data import Block, Cohort, Record, Survey, grouped_sums, take_rows, weighted_totals
 from countclass._stats.misfit import ClassProfiles, Subspace
+from countclass._stats.moments import transformed
 from countclass._stats.normalization.size_factors import Normalizer
 from countclass._stats.screening import best_genes
 from countclass._stats.thinning import thin
@@ -85,7 +86,7 @@ class Novelty(Record, tag="novelty"):
         genes = best_genes(cohort, cohort.class_totals.sum(axis=0) * cohort.detected, _MANY_GENES)
         if cohort.class_totals[:, genes[:_FEW_GENES][-1]].sum() >= _WELL_COUNTED * cohort.n_samples:
             genes = genes[:_FEW_GENES]
-        logs = Subspace.logs(cohort.stored, cohort.size, genes)
+        logs = transformed(cohort.take_genes(genes, dense=True))
 
         def measure(split: InnerSplit) -> tuple[np.ndarray, ...]:
             others = np.delete(np.arange(cohort.n_samples), split.train)
@@ -102,7 +103,7 @@ class Novelty(Record, tag="novelty"):
             for counts in (whole, thin(whole, keys, kept, rng)):
                 # New samples are measured against the class that they are called, not the one they belong to.
                 size, best = normalizer(counts), split.known[weighted_totals(counts, log_shares).argmax(axis=1)]
-                distance = subspace.distance(Subspace.logs(counts, size, genes), cohort.present)[:, None]
+                distance = subspace.distance(counts, size, cohort.present)[:, None]
                 figures = profiles.misfit(counts, cohort.present, best), distance, size, best, weights
                 is_filled = Survey.of(counts).totals > 0
                 parts.append([part[is_filled] for part in figures])
@@ -121,7 +122,7 @@ class Novelty(Record, tag="novelty"):
         """Return each sample's distance from the subspace, in standard deviations; NaN if its genes are missing."""
         if not self.subspace.covers(present):
             return np.full(len(size), np.nan)
-        distance = self.subspace.distance(Subspace.logs(counts, size, self.subspace.genes), present)
+        distance = self.subspace.distance(counts, size, present)
         return self.distance_trend(distance[:, None], size)[:, 0]
 
     def __call__(

@@ -29,7 +29,7 @@ class Preparation(Record, tag="preparation"):
         """Return the size factors of the raw counts behind a batch."""
         return batch.size if self.raw_normalizer is None else self.raw_normalizer(counts, batch.present)
 
-    def batch(self, counts: Block, design: np.ndarray, present: np.ndarray | None = None) -> Batch:
+    def batch(self, counts: Counts, design: np.ndarray, present: np.ndarray | None = None) -> Batch:
         """Prepare counts that are already cut down to `columns`."""
         counts = raise_to(counts, self.power)
         present = np.ones(len(self.columns), bool) if present is None else present

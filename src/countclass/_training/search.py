@@ -67,6 +67,8 @@ def run_folds(
 
 def over_all_classes(scores: np.ndarray, known: np.ndarray, n_classes: int) -> np.ndarray:
     """Give the classes that a fold could not learn the lowest of each sample's scores."""
+    if len(known) == n_classes:
+        return scores
     spread = np.repeat(scores.min(axis=-1, keepdims=True), n_classes, axis=-1)
     spread[..., known] = scores
     return spread

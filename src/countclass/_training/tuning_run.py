@@ -131,7 +131,7 @@ class TuningRun:
         samples, n_test = self.cohort.unlabelled(), len(split.test)
         trial = self._score(train, samples.take(np.concatenate([split.test, *[split.train] * self._is_confounded])))
         scores = over_all_classes(trial.scores, split.known, self.cohort.n_classes)
-        home = _Fold(scores[:, :n_test], scores[:, n_test:], trial.selected.sum(axis=1))
+        home = _Fold(scores[:, :n_test], scores[:, n_test:], np.array(list(map(np.count_nonzero, trial.selected))))
         if self.travelling is None:
             return [home]
         method, own = self.travelling

@@ -19,7 +19,7 @@ _VALUES_PER_FIT = 50_000
 
 def in_memory_if_small(source: CountSource, n_jobs: int | None) -> CountSource:
     """Read a small matrix once, instead of several times in every fold."""
-    return CountSource(source.load(n_jobs)) if _is_small(source) else source
+    return source.alone(n_jobs) if _is_small(source) else source
 
 
 def _is_small(source: CountSource) -> bool:
@@ -35,7 +35,7 @@ def run_jobs(runner: FoldRunner, jobs: Sequence[Job], description: str) -> list[
     if len(jobs) == 1:
         return [runner(jobs[0])]
     runner = replace(runner, n_jobs=1)
-    n_values = sum(runner.source.map(lambda block, _: block.nnz))
+    n_values = runner.source.survey().detected.sum()
     if workers == 1 or n_values >= _MIN_VALUES_FOR_THREADS:
         return list(thread_map(runner, jobs, workers, description))
     if len(jobs) * (n_values + _VALUES_PER_FIT) < _MIN_WORK_FOR_PROCESSES:

@@ -4,7 +4,7 @@ from anndata import AnnData
 
 from countclass._annotated import DEFAULT_KEY, Layer, Slots, counts_of, frame, naming_invalid_counts
 from countclass._annotated._raw import with_genes_of
-from countclass._data import Block, add_up
+from countclass._data import Counts, add_up, grouped_sums
 from countclass._stats.likelihood.terms import log_count_zero
 
 _DEPTH_QUANTILES = (np.arange(20) + 0.5) / 20
@@ -37,7 +37,7 @@ def zeros(adata: AnnData, *, layer: Layer = ..., key: str = DEFAULT_KEY) -> pd.D
     source, size = counts_of(adata, layer), frame(adata, "obs").get(slots("size_factor"))
     with naming_invalid_counts(adata):
         size = source.row_totals() if size is None else size.fillna(0).to_numpy()
-        seen, totals = add_up(source.subset(size > 0).map(_column_sums))
+        seen, totals = add_up(source.subset(size > 0).map_as_stored(_column_sums))
     size = size[size > 0]
     depths, mean = np.quantile(size / size.mean(), _DEPTH_QUANTILES)[:, None], totals / len(size)
     dispersion, excess = (var.get(slots(ending)) for ending in ("dispersion", "zero_inflation"))
@@ -49,5 +49,5 @@ def zeros(adata: AnnData, *, layer: Layer = ..., key: str = DEFAULT_KEY) -> pd.D
     return table[mean > 0].dropna()
 
 
-def _column_sums(block: Block, _: slice) -> tuple[np.ndarray, np.ndarray]:
-    return np.bincount(block.indices, minlength=block.shape[1]), np.bincount(block.indices, block.data, block.shape[1])
+def _column_sums(counts: Counts, _: slice) -> tuple[np.ndarray, ...]:
+    return tuple(grouped_sums(counts, np.zeros(counts.shape[0], int), 1, exponent=exponent)[0] for exponent in (0, 1))

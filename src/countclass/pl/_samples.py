@@ -10,7 +10,8 @@ from sklearn.utils.extmath import randomized_svd
 from countclass._annotated import DEFAULT_KEY, Layer, Slots, find_model, frame, read_labels
 from countclass._annotated._query import model_counts
 from countclass._annotated._raw import with_genes_of
-from countclass._data import CountSource, stratified_subsample
+from countclass._data import Cohort, Counts, CountSource, Survey, add_up, stratified_subsample
+from countclass._stats.moments import log_sums, transformed
 from countclass.pl._style import GUIDE, MUTED, axes, class_colors, legend_beside, legend_height, plain
 
 _MOST_POINTS = 1500
@@ -94,18 +95,20 @@ class _Projection:
     """Log counts at the training samples' median depth, onto two principal components of theirs."""
 
     def __init__(self, training: CountSource) -> None:
-        self.depth, counts = float(np.median(training.row_totals())), training.load().copy()
-        counts.data = np.log1p(counts.data * np.repeat(self._scale(counts), np.diff(counts.indptr)))
-        spread = counts.power(2).mean(axis=0) - counts.mean(axis=0) ** 2
-        self.genes = np.argsort(-spread, kind="stable")[:_N_GENES]
-        values = counts[:, self.genes].toarray()
+        self.depth, n = float(np.median(training.row_totals())), training.shape[0]
+        sums, squares, _ = add_up(training.map_as_stored(lambda counts, _: log_sums(self._samples(counts))))
+        self.genes = np.argsort((sums[0] / n) ** 2 - squares / n, kind="stable")[:_N_GENES]
+        values = self._logs(training)
         self.centre = values.mean(axis=0)
         _, sizes, self.components = randomized_svd(values - self.centre, 2, random_state=0)
         self.shares = sizes**2 / max(((values - self.centre) ** 2).sum(), 1e-300)
 
-    def _scale(self, counts: Any) -> np.ndarray:
-        return self.depth / np.maximum(counts.sum(axis=1), 1)
+    def _samples(self, counts: Counts) -> Cohort:
+        return Cohort.of(counts, np.maximum(Survey.of(counts).totals, 1) / self.depth)
+
+    def _logs(self, source: CountSource) -> np.ndarray:
+        parts = source.map_as_stored(lambda counts, _: transformed(self._samples(counts).take_genes(self.genes)))
+        return np.concatenate(list(parts))
 
     def __call__(self, source: CountSource) -> np.ndarray:
-        parts = source.map(lambda block, _: np.log1p(block[:, self.genes].toarray() * self._scale(block)[:, None]))
-        return (np.concatenate(list(parts)) - self.centre) @ self.components.T
+        return (self._logs(source) - self.centre) @ self.components.T

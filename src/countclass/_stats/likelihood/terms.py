@@ -5,7 +5,7 @@ A count is an excess zero with probability p, and otherwise negative binomial wi
 
 import numpy as np
 
-from countclass._data import Block
+from countclass._data import Block, Table
 from countclass._stats.likelihood.kernels import (
     POISSON_DISPERSION,
     VECTOR_STEP,
@@ -74,8 +74,7 @@ class ClassLikelihood:
         self._poisson = dispersion is None and zero_inflation is None
         self._inflated = zero_inflation is not None
         if self._poisson:
-            self._log_mean = np.zeros((n_columns, len(mean)))
-            self._log_mean[genes] = np.log(self._mean).T
+            self._log_mean = Table(np.log(self._mean).T, genes, n_columns)
             return
         self._gene_of = np.full(n_columns, -1, np.int32)
         self._gene_of[genes] = np.arange(len(genes))
@@ -91,7 +90,7 @@ class ClassLikelihood:
     def __call__(self, counts: Block, size: np.ndarray) -> np.ndarray:
         """Return log-likelihoods, samples x classes."""
         if self._poisson:
-            return counts @ self._log_mean - size[:, None] * self._mean.sum(axis=1)
+            return self._log_mean.times(counts) - size[:, None] * self._mean.sum(axis=1)
         scores, room = self._zero_scores(size), len(self._dispersion) + VECTOR_STEP + 3
         model = self._gene_of, self._pairs, self._dispersion, self._odds
         work = np.empty(room, np.uint32), np.empty((6, room))

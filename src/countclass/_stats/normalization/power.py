@@ -36,7 +36,7 @@ def choose_power(counts: Block, *, ignore_zeros: bool = False) -> float:
     logs, everyone = np.log(counts.data), np.zeros(counts.shape[0], int)
     values, pattern = np.empty(counts.nnz), with_values(counts, np.ones(counts.nnz)) if ignore_zeros else counts
     # Genes and samples without counts add nothing to χ², so they add no degrees of freedom.
-    n_rows, n_columns = np.count_nonzero(np.diff(counts.indptr)), np.count_nonzero(np.bincount(counts.indices))
+    n_rows, n_columns = np.count_nonzero(np.diff(counts.indptr)), np.count_nonzero(grouped_sums(counts, everyone, 1))
     freedom = (counts.nnz if ignore_zeros else n_rows * n_columns) - n_rows - n_columns + 1
 
     @cache

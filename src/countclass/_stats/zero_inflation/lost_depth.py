@@ -3,31 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from countclass._data import Counts, Dense, Record, column_at, kernel, layout
+from countclass._data import Counts, Dense, Record, Table, weighted_totals
 from countclass._stats.likelihood.terms import excess_probability
 
-#: `_add_table_rows` is written for this many.
 _N_KNOTS = 8
-
-
-@kernel
-def _add_table_rows(
-    values: np.ndarray, columns: Any, firsts: np.ndarray, lasts: np.ndarray, table: np.ndarray, sums: np.ndarray
-) -> None:
-    """Sum the rows of a genes x knots table over each sample's non-zero genes."""
-    for row in range(len(sums)):
-        x = values[firsts[row] : lasts[row]]
-        a = b = c = d = e = f = g = h = 0.0  # named, so that they stay in registers
-        for j in range(len(x)):
-            i, seen = column_at(columns, firsts[row], j), 1.0 * (x[j] > 0)
-            a, b, c, d = a + seen * table[i, 0], b + seen * table[i, 1], c + seen * table[i, 2], d + seen * table[i, 3]
-            e, f, g, h = e + seen * table[i, 4], f + seen * table[i, 5], g + seen * table[i, 6], h + seen * table[i, 7]
-        for position, total in enumerate((a, b, c, d, e, f, g, h)):
-            sums[row, position] = total
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +33,21 @@ class LostDepth(Record, tag="lost_depth"):
         """The probability that a zero is an excess one, genes x knots."""
         return excess_probability(np.outer(np.exp(self._log_sizes), self.mean), self.dispersion, self.zero_inflation).T
 
+    @cached_property
+    def _tables(self) -> dict[bytes, tuple[np.ndarray, Table]]:
+        """By the genes' weights, so that a query's blocks share them."""
+        return {}
+
     def _lost_share(self, counts: Counts, weight: np.ndarray) -> np.ndarray:
         """Return the share of the genes' `weight` that sits on each sample's excess zeros, samples x knots."""
         share = weight / weight.sum()
-        seen = np.empty((counts.shape[0], _N_KNOTS))
-        # Dense rows run along the genes, and sparse ones want a gene's knots side by side.
-        table = np.multiply(self._excess, share[:, None], order="F" if isinstance(counts, Dense) else "C")
-        _add_table_rows(*layout(counts), table, seen)
-        return np.clip(share @ self._excess - seen, 0, 1)
+        if isinstance(counts, Dense):
+            seen = weighted_totals(counts, self._excess.T * share, exponent=0)
+            return np.clip(share @ self._excess - seen, 0, 1)
+        if (known := self._tables.get(key := weight.tobytes())) is None:
+            self._tables.clear()
+            known = self._tables[key] = share @ self._excess, Table(self._excess * share[:, None])
+        return np.clip(known[0] - known[1].times(counts, exponent=0), 0, 1)
 
     def excess_share(self, counts: Counts, size: np.ndarray) -> np.ndarray:
         """Return each sample's mean probability, over genes, of being an excess zero."""

@@ -32,6 +32,9 @@ _PRIOR = {"correlated": 3, "markers": 1, "logistic": 3, "zinb": 1, "nb_glm": 1}
 _LIKELIHOODS = ("zinb", "nb_glm")
 # At these log odds of independent genes, a likelihood is not worth its time.
 _HOPELESS = -4
+_SEEN_FOR_EXCESS_ZEROS = 0.25
+# A likelihood takes as long to score as all other members together.
+_SMALLEST_LIKELIHOOD_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +59,6 @@ class BlendRule(Rule, tag="blend_rule"):
     def contributions(self, batch: Batch) -> np.ndarray:
         """Return samples x genes x classes."""
         return np.tensordot(self.factors, [rule.contributions(batch) for rule in self.rules], 1)
-
-
-def final_limit(n_classes: int) -> int:
-    """Return the most samples that the final fit learns from. Large classes give up theirs first."""
-    return int(np.clip(2000 * n_classes, 40_000, 100_000))
 
 
 def _of_member(settings: list[Setting], name: str) -> np.ndarray:
@@ -103,8 +101,13 @@ class Blend(Method):
     def inner_repeats(self, cohort: Cohort) -> int:
         return min(3, -(-_HELD_OUT_SCORES // cohort.n_samples)) if cohort.n_samples < _HELD_OUT_SCORES / 1.5 else 1
 
+    def most_samples(self, n_classes: int) -> int:
+        return int(np.clip(2000 * n_classes, 40_000, 100_000))
+
     def lost_depth(self, cohort: Cohort) -> LostDepth | None:
-        return None if self.alone else fit_lost_depth(cohort, dispersed=True)
+        # Where most counts are zero, as in droplets, the model would take each type's silent genes for excess zeros.
+        is_sparse = cohort.detected.mean() < _SEEN_FOR_EXCESS_ZEROS * cohort.n_samples
+        return None if self.alone or is_sparse else fit_lost_depth(cohort, dispersed=True)
 
     def settings(self, cohort: Cohort) -> list[Setting]:
         return [{"member": name, **own} for name in self._names(cohort) for own in self._member(name).settings(cohort)]
@@ -129,7 +132,10 @@ class Blend(Method):
         # Where genes are independent, nothing can be added to their likelihood but noise.
         alone = blend(tuning, held_out, members[-1:], np.ones(1))
         losses = [held_out.loss(weighing.evidence(held_out)) for weighing in (together, alone)]
-        return alone if n * (losses[1] - losses[0]) < independence(cohort) else together
+        if n * (losses[1] - losses[0]) < independence(cohort):
+            return alone
+        is_worth_it = together.tuning.weights @ members[-1] >= _SMALLEST_LIKELIHOOD_SHARE
+        return together if is_worth_it else blend(tuning, held_out, members[:-1], prior[:-1])
 
     def for_other_platforms(self, settings: list[Setting]) -> tuple[Method, np.ndarray] | None:
         own = _of_member(settings, "markers")
@@ -137,9 +143,8 @@ class Blend(Method):
 
     def fit(self, cohort: Cohort, tuning: Tuning, population: Population) -> LearnedRule:
         fits, factors, shares, informed = {}, [], [], cohort
-        if len(population.labels) > cohort.n_samples:
-            population = population.at_most(final_limit(cohort.n_classes))
-            informed = cohort if self.alone else knowing_more(cohort, population)
+        if len(population.labels) > cohort.n_samples and not self.alone:
+            informed = knowing_more(cohort, population)
         for name in dict.fromkeys(setting["member"] for setting in compress(tuning.settings, tuning.weights)):
             own = tuning.among(_of_member(tuning.settings, name))
             # Beside the others, the correlated member gains little from many more samples, and they cost it most.
@@ -150,6 +155,7 @@ class Blend(Method):
             factors.append(own.weights @ own.slopes if name in _LIKELIHOODS else 1.0)
             shares.append(own.weights.sum())
         rule = BlendRule([fit.rule for fit in fits.values()], np.array(factors), np.array(shares))
-        if self.alone:
-            return LearnedRule(rule)
-        return describe_genes(cohort, fits.get("zinb") or fits.get("nb_glm"))._replace(rule=rule)
+        return (fits.get("zinb") or fits.get("nb_glm") or LearnedRule(rule))._replace(rule=rule)
+
+    def describe(self, cohort: Cohort, learned: LearnedRule) -> LearnedRule:
+        return learned if self.alone else describe_genes(cohort, learned)

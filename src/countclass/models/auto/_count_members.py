@@ -9,7 +9,7 @@ from countclass._data import Batch, Cohort, Population
 from countclass._stats.likelihood.count_model import CountModel, fit_count_model, fit_rough_mixture
 from countclass._stats.likelihood.fold_changes import posterior_means
 from countclass._stats.moments import ClassMoments
-from countclass._training import FoldScores, LearnedRule, Method, Rule, Setting, Tuning
+from countclass._training import FoldScores, LearnedRule, Method, Setting, Tuning
 from countclass.models.auto._dependence import gene_dependence
 from countclass.models.discriminant._method import with_all_samples
 from countclass.models.discriminant._rule import CountRule
@@ -35,14 +35,14 @@ def independence(cohort: Cohort) -> float:
     return cohort.shared["independence"]
 
 
-def describe_genes(cohort: Cohort, likelihood: LearnedRule | None) -> LearnedRule:
-    """Return what users are shown about every gene, taking over what a likelihood member found."""
-    if likelihood is not None and likelihood.zero_inflation is not None:
-        return likelihood
+def describe_genes(cohort: Cohort, learned: LearnedRule) -> LearnedRule:
+    """Add what users are shown about every gene, as far as no likelihood member found it."""
+    if learned.zero_inflation is not None:
+        return learned
     model = fit_rough_mixture(cohort, dispersed=True)
-    described = LearnedRule(Rule(), dispersion=model.dispersion, zero_inflation=model.zero_inflation)
-    if likelihood is not None:
-        return likelihood._replace(zero_inflation=model.zero_inflation)
+    if learned.dispersion is not None:
+        return learned._replace(zero_inflation=model.zero_inflation)
+    described = learned._replace(dispersion=model.dispersion, zero_inflation=model.zero_inflation)
     if cohort.design.shape[1] == 0:
         return described
     # The logarithm's added 1 shrinks a gene's slopes by this much.

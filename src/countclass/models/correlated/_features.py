@@ -5,12 +5,29 @@ from typing import Self
 
 import numpy as np
 
-from countclass._data import Batch, Cohort, Record
-from countclass._stats.moments import PLAIN, STABILISED, ClassMoments, GeneMoments, transformed
+from countclass._data import Batch, Cohort, Record, kernel
+from countclass._stats.fastmath import exp
+from countclass._stats.features import FeatureMatrix
+from countclass._stats.moments import PLAIN, STABILISED, ClassMoments, GeneMoments, transformed, transformed_non_zeros
 
 _DISPERSION_RANGE = (0.05, 10)
 # A gene's unit is this share of its spread.
 _UNIT = 0.7
+_STRETCH = 520
+
+
+@kernel
+def _bound(
+    values: np.ndarray, genes: np.ndarray, centre: np.ndarray, slope: np.ndarray, at_zero: np.ndarray, work: np.ndarray
+) -> None:
+    """Replace each value by tanh(slope · (value − centre) / 2) − at_zero. Looking up first lets the rest vectorise."""
+    for first in range(0, len(values), _STRETCH):
+        x, own = values[first : first + _STRETCH], genes[first : first + _STRETCH]
+        for j in range(len(x)):
+            gene = np.uint32(own[j])
+            x[j], work[j] = (x[j] - centre[gene]) * slope[gene], at_zero[gene]
+        for j in range(len(x)):
+            x[j] = 1 - 2 / (exp(x[j]) + 1) - work[j]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +57,18 @@ class StableFeatures(Record, tag="stable_features"):
         features = cls(genes, dispersion, moments.centre, _UNIT * moments.spread, moments.effects)
         return features, features._of_own_genes(cohort, np.float32)
 
-    def __call__(self, batch: Batch, dtype: type = float) -> np.ndarray:
-        """Return samples x features."""
-        return self._of_own_genes(batch.take_genes(self.genes, dense=dtype is np.float32), dtype)
+    def __call__(self, batch: Batch) -> FeatureMatrix:
+        """Return samples x features. Without covariates, all zeros of a gene have one value, and stay sparse."""
+        batch = batch.take_genes(self.genes)
+        if len(self.effects):
+            return FeatureMatrix.of(self._of_own_genes(batch, float))
+        stable, at_zero = transformed_non_zeros(batch, STABILISED, self.dispersion), np.tanh(-self.centre / self.unit)
+        _bound(stable.data, stable.indices, self.centre, 2 / self.unit, at_zero, np.empty(_STRETCH))
+        return FeatureMatrix.of(stable).shifted(at_zero)
+
+    def to_learn_from(self, batch: Batch) -> np.ndarray:
+        """Return the features as an array in single precision."""
+        return self._of_own_genes(batch.take_genes(self.genes, dense=True), np.float32)
 
     def _of_own_genes(self, batch: Batch, dtype: type) -> np.ndarray:
         features = transformed(batch, STABILISED, self.dispersion, dtype)

@@ -7,6 +7,7 @@ import numpy as np
 
 from countclass._data import Batch, Cohort, Population, add_up
 from countclass._stats.factors import Imputer
+from countclass._stats.features import FeatureMatrix
 from countclass._stats.moments import log_moments
 from countclass._stats.ridge import ridge_path
 from countclass._stats.screening import best_genes, screen_sizes, screening_statistic
@@ -44,7 +45,7 @@ class RidgeRule(Rule, tag="radial_rule"):
         importance[self.features.genes] = np.maximum(linear.var(axis=1) * variance, 1e-300)
         return importance
 
-    def _values(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    def _values(self, batch: Batch) -> tuple[FeatureMatrix, np.ndarray]:
         """Return the features, and which of them were measured."""
         features, present = self.features(batch), batch.present[self.features.genes]
         return (features, present) if self.imputer is None else (self.imputer(features, present), np.ones_like(present))
@@ -52,16 +53,18 @@ class RidgeRule(Rule, tag="radial_rule"):
     def scores(self, batch: Batch) -> np.ndarray:
         """Return the regressions' summed outputs, samples x classes."""
         scores = np.zeros((batch.n_samples, self.coefficients[0].shape[1]))
-        for rows, part in batch.in_parts(len(self.features.genes)):
+        # Only covariates make the features dense.
+        for rows, part in batch.in_parts(len(self.features.genes) if len(self.features.effects) else 1):
             features, present = self._values(part)
-            for basis, coefficients in zip(self.bases, self.coefficients, strict=True):
-                width = len(basis.mean)
-                scores[rows] += basis.evaluate(features[:, :width], coefficients, present[:width])
+            for basis, coefficients in zip(self.bases[::-1], self.coefficients[::-1], strict=True):
+                features = features.first(width := len(basis.mean))
+                scores[rows] += basis.evaluate(features, coefficients, present[:width])
         return scores
 
     def contributions(self, batch: Batch) -> np.ndarray:
         """Return each gene's linear term, plus its half of each product that it is in: samples x genes x classes."""
-        features, present = self._values(batch)
+        values, present = self._values(batch)
+        features = values.toarray()
         parts = np.zeros((batch.n_samples, self.n_columns, self.coefficients[0].shape[1]))
         for basis, coefficients in zip(self.bases, self.coefficients, strict=True):
             own = slice(len(basis.mean))
@@ -99,13 +102,13 @@ class Correlated(Method):
     def score_fold(self, train: Cohort, test: Batch, settings: list[Setting]) -> FoldScores:
         """Score held-out samples under each setting."""
         features, known = self._features(train, settings[-1]["n_genes"])
-        new = features(test, np.float32)
+        new = features.to_learn_from(test)
         scores: list[np.ndarray] = []
         selected = np.zeros((len(settings), train.n_genes), bool)
         fits = nested_regressions(known, _targets(train.labels, train.class_sizes), ridges := _ridges(settings))
         for size, (basis, path) in zip(ridges, fits, strict=True):
             selected[len(scores) :, features.genes[:size]] = True
-            outputs = basis.evaluate(new[:, :size], path)
+            outputs = basis.evaluate(FeatureMatrix.of(new[:, :size]), path)
             scores += list(outputs.reshape(len(new), -1, train.n_classes).swapaxes(0, 1))
         return FoldScores(np.array(scores), selected)
 
@@ -152,7 +155,7 @@ def _normal_equations(
     root_weight = np.sqrt(class_sizes / class_sizes.sum() * len(population.labels) / np.bincount(population.labels))
 
     def of_step(batch: Batch, labels: np.ndarray) -> tuple[np.ndarray, ...]:
-        values, weight = features(batch, np.float32), root_weight[labels, None].astype(np.float32)
+        values, weight = features.to_learn_from(batch), root_weight[labels, None].astype(np.float32)
         targets, sums = weight * _targets(labels, class_sizes).astype(np.float32), []
         for basis in bases:
             terms = basis.expand(values[:, : len(basis.mean)])

@@ -13,6 +13,7 @@ import numpy as np
 
 from countclass._data import Record
 from countclass._stats.factors import leading_directions, leading_weights
+from countclass._stats.features import FeatureMatrix
 from countclass._stats.ridge import ridge_path
 
 _MAX_DIRECTIONS = 8
@@ -65,21 +66,22 @@ class RadialBasis(Record, tag="radial_basis"):
         centred *= (fading * np.sqrt(2 * self.gamma)).astype(features.dtype)
         return np.hstack([centred, self._other_terms(components, fading)], dtype=features.dtype)
 
-    def evaluate(self, features: np.ndarray, coefficients: np.ndarray, present: np.ndarray | None = None) -> np.ndarray:
+    def evaluate(
+        self, features: FeatureMatrix, coefficients: np.ndarray, present: np.ndarray | None = None
+    ) -> np.ndarray:
         """Return `expand(features) @ coefficients`, without the features that are not `present`."""
-        unseen = 0.0
+        unseen, n = 0.0, len(self.mean)
         if present is not None and not present.all():
-            features, unseen = np.where(present, features, self.mean), self.variance[~present].sum()
-        first, second, factor = self._pairs
-        linear, constant, quadratic = coefficients[: (n := len(self.mean))], coefficients[n], coefficients[n + 1 :]
+            features, unseen = features.only(present).shifted(self.mean * ~present), self.variance[~present].sum()
         # One product, centred afterwards, instead of a centred copy of the features.
-        axes = np.column_stack([self.mean, self.directions, linear])
-        along, n_outputs = features @ axes.astype(features.dtype) - self.mean @ axes, linear.shape[1]
-        along_mean, components, outputs = along[:, :1], along[:, 1:-n_outputs], along[:, -n_outputs:]
-        squares = np.vecdot(features, features)[:, None] - 2 * along_mean - self.mean @ self.mean
-        products = factor * components[:, first] * components[:, second]
-        fading = np.exp(-self.gamma * (np.maximum(squares, 0) + unseen))
-        return fading * (np.sqrt(2 * self.gamma) * outputs + constant + products @ quadratic)
+        axes = np.column_stack([self.mean, self.directions, coefficients[:n]])
+        (along, squares), n_outputs = features.along(axes), coefficients.shape[1]
+        along = along - self.mean @ axes
+        fading = np.exp(-self.gamma * (np.maximum(squares - 2 * along[:, 0] - self.mean @ self.mean, 0) + unseen))[
+            :, None
+        ]
+        linear = fading * np.sqrt(2 * self.gamma) * along[:, -n_outputs:]
+        return linear + self._other_terms(along[:, 1:-n_outputs], fading) @ coefficients[n:]
 
     def contributions(self, features: np.ndarray, coefficients: np.ndarray, present: np.ndarray) -> np.ndarray:
         """Split `evaluate`, all but its constant term, among the features: samples x features x outputs."""

@@ -14,7 +14,7 @@ import numpy as np
 from countclass._data import Batch, Cohort, Population, class_averages
 from countclass._stats.factors import Imputer
 from countclass._stats.moments import log_moments
-from countclass._stats.ridge import solve_gram
+from countclass._stats.ridge import ridge_path
 from countclass._stats.screening import best_genes
 from countclass._training import FoldScores, LearnedRule, Method, Setting, Tuning
 from countclass.models.linear._rule import LinearRule, LogFeatures, growth, unit_length
@@ -46,9 +46,9 @@ def _ranked_markers(cohort: Cohort, more: float = 1.0) -> tuple[np.ndarray, np.n
 
 class _Discriminant(NamedTuple):
     centre: np.ndarray
-    #: For each ridge: features x classes, and intercepts.
-    coefficients: list[np.ndarray]
-    intercepts: list[np.ndarray]
+    #: Ridges x features x classes, and ridges x classes.
+    coefficients: np.ndarray
+    intercepts: np.ndarray
     variance: np.ndarray
 
     @classmethod
@@ -62,20 +62,18 @@ class _Discriminant(NamedTuple):
             np.einsum("ij,ij->j", residuals, residuals) / n - (np.bincount(labels) @ means / n) ** 2, 0
         )
         residuals -= means[labels]
-        residuals /= scale
+        residuals *= (1 / scale).astype(residuals.dtype)
         centre = means.mean(axis=0, dtype=float)
         deviations = ((means - centre) / scale).T
-        penalties = [n * (ridge * variance.sum() + 1e-7) for ridge in ridges]
-        if n < values.shape[1]:
-            gram, projected = (residuals @ residuals.T).astype(float), residuals @ deviations.astype(np.float32)
-            duals = np.hstack([solve_gram(gram, projected, one) for one in penalties]).astype(np.float32)
-            explained = np.split((duals.T @ residuals).T, len(penalties), axis=1)
-            solved = [n * (deviations - part) / one for part, one in zip(explained, penalties, strict=True)]
-        else:
-            gram = (residuals.T @ residuals).astype(float)
-            solved = [n * solve_gram(gram, deviations, one) for one in penalties]
-        intercepts = [-(own * deviations).sum(axis=0) / 2 for own in solved]
-        return cls(centre, [own / scale[:, None] for own in solved], intercepts, variance)
+        penalties = n * (np.array(ridges) * variance.sum() + 1e-7)
+        is_wide = n < values.shape[1]
+        gram = residuals @ residuals.T if is_wide else residuals.T @ residuals
+        right = residuals @ deviations.astype(residuals.dtype) if is_wide else deviations
+        path = ridge_path(gram, right, list(penalties)).T
+        path = path.astype(residuals.dtype) @ residuals if is_wide else path
+        solved = path.reshape(len(ridges), len(means), -1).swapaxes(1, 2)
+        solved = n * ((deviations - solved) / penalties[:, None, None] if is_wide else solved)
+        return cls(centre, solved / scale[:, None], -np.einsum("rgk,gk->rk", solved, deviations) / 2, variance)
 
 
 @dataclass(frozen=True)
@@ -94,11 +92,15 @@ class Markers(Method):
 
     def score_fold(self, train: Cohort, test: Batch, settings: list[Setting]) -> FoldScores:
         features, fits = _fold_fits(train, settings)
-        new, scores, selected = features(test), list[np.ndarray](), np.zeros((len(settings), train.n_genes), bool)
+        new, scores, selected = (
+            features.to_learn_from(test),
+            list[np.ndarray](),
+            np.zeros((len(settings), train.n_genes), bool),
+        )
         for fit in fits:
             selected[len(scores) :, features.genes[: len(fit.centre)]] = True
             values = unit_length(new[:, : len(fit.centre)]) - fit.centre
-            scores += [values @ own + b for own, b in zip(fit.coefficients, fit.intercepts, strict=True)]
+            scores += list(values @ fit.coefficients + fit.intercepts[:, None])
         return FoldScores(np.array(scores), selected)
 
     def fit(self, cohort: Cohort, tuning: Tuning, population: Population) -> LearnedRule:

@@ -8,7 +8,8 @@ import numpy as np
 
 from countclass._data import Batch, Cohort, Population, Record
 from countclass._stats.factors import Imputer
-from countclass._stats.moments import log_moments, transformed
+from countclass._stats.features import FeatureMatrix
+from countclass._stats.moments import log_moments, transformed, transformed_non_zeros
 from countclass._training import Rule
 
 
@@ -25,16 +26,17 @@ class LogFeatures(Record, tag="log_features"):
         """Learn the features of some genes."""
         return cls(genes, log_moments(cohort).effects[:, genes])
 
-    def __call__(self, batch: Batch, dtype: type = float) -> np.ndarray:
+    def __call__(self, batch: Batch) -> FeatureMatrix:
         """Return samples x features."""
-        values = transformed(batch.take_genes(self.genes, dense=dtype is np.float32), dtype=dtype)
-        if len(self.effects):
-            values -= batch.design.astype(dtype) @ self.effects.astype(dtype)
-        return values
+        logs = FeatureMatrix.of(transformed_non_zeros(batch.take_genes(self.genes)))
+        return logs.plus(batch.design, -self.effects) if len(self.effects) else logs
 
     def to_learn_from(self, batch: Batch) -> np.ndarray:
-        """Return the features in single precision, which is enough for fitting and twice as fast."""
-        return self(batch, np.float32)
+        """Return the features as an array in single precision, which is enough for fitting and twice as fast."""
+        values = transformed(batch.take_genes(self.genes, dense=True), dtype=np.float32)
+        if len(self.effects):
+            values -= batch.design.astype(np.float32) @ self.effects.astype(np.float32)
+        return values
 
     def of_all(self, cohort: Cohort, population: Population | None) -> tuple[np.ndarray, np.ndarray]:
         """Return the features and labels of the population if it is larger, and else of the cohort."""
@@ -73,24 +75,32 @@ class LinearRule(Rule, tag="linear_rule"):
         importance[self.features.genes] = np.maximum(self.weight, 1e-300)
         return importance
 
-    def _inputs(self, batch: Batch) -> list[np.ndarray]:
-        values = self.imputer(self.features(batch), batch.present[self.features.genes])
-        return [
-            unit_length(values[:, : len(own)]) if self.scale_free else values[:, : len(own)] for own in self.centres
-        ]
+    def _values(self, batch: Batch) -> FeatureMatrix:
+        return self.imputer(self.features(batch), batch.present[self.features.genes])
 
     def scores(self, batch: Batch) -> np.ndarray:
         """Return samples x classes."""
-        scores = np.tile(self.intercept, (batch.n_samples, 1))
-        for rows, part in batch.in_parts(len(self.features.genes)):
-            for values, centre, coefficients in zip(self._inputs(part), self.centres, self.coefficients, strict=True):
-                scores[rows] += values @ coefficients - centre @ coefficients
+        scores, values = np.tile(self.intercept, (batch.n_samples, 1)), self._values(batch)
+        for centre, coefficients in zip(self.centres[::-1], self.coefficients[::-1], strict=True):
+            values, width = values.first(len(centre)), len(centre)
+            if self.scale_free:  # `unit_length`, without making the values dense
+                along, squares = values.along(
+                    np.column_stack([coefficients - coefficients.mean(axis=0), np.ones(width)])
+                )
+                # Rounding would swamp the length of a sample whose features are all the same.
+                length = np.sqrt(np.maximum(squares - along[:, -1] ** 2 / width, 1e-12 * squares))
+                scores += along[:, :-1] / (length[:, None] + 1e-9)
+            else:
+                scores += values.along(coefficients)[0]
+            scores -= centre @ coefficients
         return scores
 
     def contributions(self, batch: Batch) -> np.ndarray:
         """Return each gene's part in the scores, against an average sample: samples x genes x classes."""
         parts = np.zeros((batch.n_samples, self.n_columns, len(self.intercept)))
-        for values, centre, coefficients in zip(self._inputs(batch), self.centres, self.coefficients, strict=True):
+        features = self._values(batch).toarray()
+        for centre, coefficients in zip(self.centres, self.coefficients, strict=True):
+            values = unit_length(features[:, : len(centre)]) if self.scale_free else features[:, : len(centre)]
             parts[:, self.features.genes[: len(centre)]] += (values - centre)[:, :, None] * coefficients
         return parts
 

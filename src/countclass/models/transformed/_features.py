@@ -7,6 +7,7 @@ import numpy as np
 
 from countclass._data import Batch, Cohort, Record, dense_columns
 from countclass._stats.factors import Imputer
+from countclass._stats.features import FeatureMatrix
 from countclass._training import Rule
 from countclass.transforms._transform import Transform
 
@@ -100,7 +101,9 @@ class TransformedRule(Rule, tag="transformed_rule"):
     def _values(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Return the features, and which of them the classifier may read."""
         values, present = self.features(batch), batch.present[self.features.genes]
-        return (values, present) if self.imputer is None else (self.imputer(values, present), np.ones_like(present))
+        if self.imputer is None or present.all():
+            return values, present
+        return self.imputer(FeatureMatrix.of(values), present).toarray(), np.ones_like(present)
 
     @property
     def importance(self) -> np.ndarray:  # type: ignore[override]
