@@ -48,7 +48,7 @@ def _rows(folder: Path, options: Namespace) -> Iterator[tuple[Any, ...]]:
         ),
         (
             "`tl.dispersion`, 100 x 5,000",
-            partial(cc.tl.dispersion, cohort, n_jobs=1),
+            partial(cc.tl.dispersion, bulk(100, 5000), n_jobs=1),
             ("edgeR", in_r("edgeR", "estimateDisp(DGEList(t(x)), model.matrix(~class, classes))", cohort)),
         ),
         (

@@ -62,7 +62,8 @@ def test_samples_beyond_the_subsample_improve_the_model(method):
 @pytest.mark.parametrize("share_seen", [0.15, 1])
 def test_samples_beyond_the_subsample_give_one_model_from_any_container(share_seen):
     train, test = make_split(400, 60, effect=0.4)
-    train.X = train.X * (np.random.default_rng(0).random(train.shape) < share_seen)
+    for part in (train, test):
+        part.X = part.X * (np.random.default_rng(0).random(part.shape) < share_seen)
     expected = fit_and_predict(train.copy(), test.copy(), "auto")
     train.X = sparse.csr_array(train.X)
     np.testing.assert_allclose(fit_and_predict(train, test, "auto"), expected, atol=1e-9)

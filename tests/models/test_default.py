@@ -8,6 +8,7 @@ import pytest
 from anndata import AnnData
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 import countclass as cc
 from cells import Tissue, balanced_error
@@ -110,7 +111,7 @@ def test_tiny_cohorts_of_independent_genes_do_as_well_as_their_likelihood(n, zer
     assert ours < likelihood + 0.015
 
 
-def test_clusters_that_cut_a_continuum_get_a_logistic_regression():
+def test_clusters_that_cut_a_continuum_get_a_logistic_regression(monkeypatch):
     rng = np.random.default_rng(0)
     state = rng.normal(size=(4000, 5))
     y = (state @ rng.normal(size=(5, 12)) + rng.normal(0, 0.7, 12)).argmax(axis=1)
@@ -118,7 +119,10 @@ def test_clusters_that_cut_a_continuum_get_a_logistic_regression():
     X, y = (part[np.bincount(y[:1500], minlength=12)[y] > 5] for part in (X, y))
     model = CountClassifier().fit(X[:1500], y[:1500])
     assert model.member_weights_["logistic"] > 0.3
-    assert model.score(X[1500:], y[1500:]) > 0.824
+    monkeypatch.setattr("countclass.models.auto._blend._SAMPLES_FOR_LOGISTIC", 10_000)
+    without = CountClassifier().fit(X[:1500], y[:1500])
+    ours, theirs = (log_loss(y[1500:], one.predict_proba(X[1500:])) for one in (model, without))
+    assert ours < theirs - 0.01
 
 
 def test_near_equal_settings_share_a_member_and_those_far_behind_cost_no_time():

@@ -133,6 +133,10 @@ def log_sums(cohort: Cohort) -> tuple[np.ndarray, ...]:
     return _sums(cohort, cohort.labels, cohort.n_classes, cohort.design, LOGGED, _NONE)
 
 
+def _plain_sums(cohort: Cohort) -> tuple[np.ndarray, ...]:
+    return _sums(cohort, cohort.labels, cohort.n_classes, cohort.design[:, :0], PLAIN, _NONE)
+
+
 class ClassMoments(NamedTuple):
     """Transformed counts regressed on the classes, and within those on the design."""
 
@@ -147,11 +151,10 @@ class ClassMoments(NamedTuple):
     def of(cls, cohort: Cohort, kind: int = LOGGED, dispersion: np.ndarray = _NONE, *, adjusted: bool = True) -> Self:
         """Read the counts once. Unless `adjusted`, the design is ignored."""
         design = cohort.design if adjusted else cohort.design[:, :0]
-        sums, squares, products = (
-            cohort.summed(log_sums)
-            if kind == LOGGED
-            else _sums(cohort, cohort.labels, cohort.n_classes, design, kind, dispersion)
-        )
+        if kind == STABILISED or (kind == PLAIN and adjusted):
+            sums, squares, products = _sums(cohort, cohort.labels, cohort.n_classes, design, kind, dispersion)
+        else:
+            sums, squares, products = cohort.summed(log_sums if kind == LOGGED else _plain_sums)
         means = sums * (1 / cohort.class_sizes[:, None])
         within = np.maximum(squares - np.einsum("kg,kg->g", sums, means), 0)
         if design.shape[1] == 0:

@@ -1,14 +1,14 @@
 """Ridge regression along a path of penalties."""
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg import get_lapack_funcs
 
 
 def solve_gram(gram: np.ndarray, right: np.ndarray, ridge: float) -> np.ndarray:
-    """Solve (gram + ridge · I) x = right."""
-    shifted = gram.astype(float)
+    """Solve (gram + ridge · I) x = right, in the precision of `gram`."""
+    shifted = gram.copy()
     shifted.flat[:: len(gram) + 1] += ridge
-    _, solution, failure = dposv(shifted.T, right, lower=True, overwrite_a=True)
+    _, solution, failure = get_lapack_funcs("posv", (shifted,))(shifted.T, right, lower=True, overwrite_a=True)
     # The rounding in a single-precision Gram matrix of very many samples can outweigh a small ridge.
     return solve_gram(gram, right, 10 * ridge) if failure and ridge < np.trace(gram) else solution
 

@@ -100,9 +100,10 @@ class Novelty(Record, tag="novelty"):
             log_shares = profiles.log_shares(split.known)
             kept = _FEWEST_READS * (_MOST_READS / _FEWEST_READS) ** rng.random(len(split.test))
             weights, parts = (shares / cohort.class_sizes)[cohort.labels[split.test]], []
-            for counts in (whole, thin(whole, keys, kept, rng)):
+            thinned = thin(whole, keys, kept, rng)
+            for counts, size in ((whole, cohort.size[split.test]), (thinned, normalizer(thinned))):
                 # New samples are measured against the class that they are called, not the one they belong to.
-                size, best = normalizer(counts), split.known[weighted_totals(counts, log_shares).argmax(axis=1)]
+                best = split.known[weighted_totals(counts, log_shares).argmax(axis=1)]
                 distance = subspace.distance(counts, size, cohort.present)[:, None]
                 figures = profiles.misfit(counts, cohort.present, best), distance, size, best, weights
                 is_filled = Survey.of(counts).totals > 0

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import eigh
 
-from countclass._data import Block, row_slices, row_sums, take_columns, with_values
+from countclass._data import Block, Table, grouped_sums, row_slices, row_sums, take_columns, with_values
 
 _GENES, _COMPONENTS = 1000, 30
 
@@ -34,10 +34,10 @@ class Embedding:
     @classmethod
     def fit(cls, counts: Block) -> Self:
         """Learn from some cells that are not empty."""
-        (n_cells, n_genes), totals = counts.shape, row_sums(counts)
+        n_cells, totals = counts.shape[0], row_sums(counts)
         depth = float(np.median(totals))
         logs = _logs(counts, totals, depth)
-        sums, squares = (np.bincount(logs.indices, values, n_genes) for values in (logs.data, logs.data**2))
+        sums, squares = (grouped_sums(logs, np.zeros(n_cells, int), 1, exponent=power)[0] for power in (1, 2))
         genes = np.argsort(sums**2 / n_cells - squares, kind="stable")[:_GENES]
         features, products = _of_unit_length(take_columns(logs, genes)), np.zeros((len(genes), len(genes)))
         for rows in row_slices(n_cells, len(genes)):
@@ -56,4 +56,4 @@ class Embedding:
     def __call__(self, counts: Block) -> np.ndarray:
         """Return cells x components."""
         logs = _logs(take_columns(counts, self.genes), row_sums(counts), self.depth)
-        return (_of_unit_length(logs) @ self.axes - self.centre).astype(np.float32)
+        return (Table(self.axes).times(_of_unit_length(logs)) - self.centre).astype(np.float32)

@@ -101,5 +101,5 @@ def classify(
     model: FittedModel, counts: Block, present: np.ndarray, design: np.ndarray, scale: np.ndarray, *, flag: bool = False
 ) -> Calls:
     """Classify a block of the model's input genes, with each gene multiplied by its `scale`."""
-    source = CountSource(with_values(counts, counts.data * scale[counts.indices]))
+    source = CountSource(with_values(counts, counts.data * scale.take(counts.indices)))
     return model.classify(source.subset(columns=np.where(present, np.arange(len(present)), -1)), design, 1, flag=flag)

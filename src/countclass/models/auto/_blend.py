@@ -19,8 +19,8 @@ from countclass.models.glm._method import Regression
 from countclass.models.linear._logistic import Logistic
 from countclass.models.linear._markers import Markers
 
-# Small cohorts are split again until this many scores are out of fold, at most three times.
-_HELD_OUT_SCORES = 120
+# Small cohorts are split again until about this many scores are out of fold, at most three times.
+_HELD_OUT_SCORES = 100
 # With fewer samples than this, a logistic regression adds nothing to a discriminant.
 _SAMPLES_FOR_LOGISTIC = 200
 # Beyond this many, regressing every gene on the covariates would take longer than all the rest.
@@ -33,8 +33,6 @@ _LIKELIHOODS = ("zinb", "nb_glm")
 # At these log odds of independent genes, a likelihood is not worth its time.
 _HOPELESS = -4
 _SEEN_FOR_EXCESS_ZEROS = 0.25
-# A likelihood takes as long to score as all other members together.
-_SMALLEST_LIKELIHOOD_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +97,7 @@ class Blend(Method):
         return "log odds"
 
     def inner_repeats(self, cohort: Cohort) -> int:
-        return min(3, -(-_HELD_OUT_SCORES // cohort.n_samples)) if cohort.n_samples < _HELD_OUT_SCORES / 1.5 else 1
+        return int(np.clip(_HELD_OUT_SCORES / cohort.n_samples + 0.5, 1, 3))
 
     def most_samples(self, n_classes: int) -> int:
         return int(np.clip(2000 * n_classes, 40_000, 100_000))
@@ -134,8 +132,8 @@ class Blend(Method):
         losses = [held_out.loss(weighing.evidence(held_out)) for weighing in (together, alone)]
         if n * (losses[1] - losses[0]) < independence(cohort):
             return alone
-        is_worth_it = together.tuning.weights @ members[-1] >= _SMALLEST_LIKELIHOOD_SHARE
-        return together if is_worth_it else blend(tuning, held_out, members[:-1], prior[:-1])
+        # Beside a logistic regression it adds next to nothing, and takes as long to score as all other members.
+        return blend(tuning, held_out, members[:-1], prior[:-1]) if "logistic" in names else together
 
     def for_other_platforms(self, settings: list[Setting]) -> tuple[Method, np.ndarray] | None:
         own = _of_member(settings, "markers")

@@ -16,7 +16,7 @@ def gene_dependence(cohort: Cohort) -> float:
     different classes are paired, since those of one class share its estimated mean.
     """
     totals = cohort.class_totals.sum(axis=0)
-    residuals = StableFeatures.fit(cohort, best_genes(cohort, totals, _GENES))[1].astype(float)
+    residuals = StableFeatures.of(cohort, best_genes(cohort, totals, _GENES))[1].astype(float)
     indicators = np.eye(cohort.n_classes)[cohort.labels]
     residuals -= (indicators.T @ residuals / cohort.class_sizes[:, None])[cohort.labels]
     spread = residuals.std(axis=0)

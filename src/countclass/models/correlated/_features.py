@@ -9,6 +9,7 @@ from countclass._data import Batch, Cohort, Record, kernel
 from countclass._stats.fastmath import exp
 from countclass._stats.features import FeatureMatrix
 from countclass._stats.moments import PLAIN, STABILISED, ClassMoments, GeneMoments, transformed, transformed_non_zeros
+from countclass._stats.screening import best_genes
 
 _DISPERSION_RANGE = (0.05, 10)
 # A gene's unit is this share of its spread.
@@ -45,17 +46,30 @@ class StableFeatures(Record, tag="stable_features"):
     effects: np.ndarray
 
     @classmethod
-    def fit(cls, cohort: Cohort, genes: np.ndarray) -> tuple[Self, np.ndarray]:
+    def of_best(cls, cohort: Cohort, number: int) -> tuple[Self, np.ndarray]:
+        """Like `of`, for the genes whose features have the highest moderated F statistic for the classes."""
+        dispersion, moments = cls._moments(cohort)
+        genes = best_genes(cohort, moments.statistic, number)
+        features = cls(
+            genes, dispersion[genes], moments.centre[genes], _UNIT * moments.spread[genes], moments.effects[:, genes]
+        )
+        return features, features.to_learn_from(cohort)
+
+    @classmethod
+    def of(cls, cohort: Cohort, genes: np.ndarray) -> tuple[Self, np.ndarray]:
         """Return features for some genes, and the cohort's values of them in single precision."""
-        cohort, shares = cohort.take_genes(genes, dense=True), cohort.class_sizes / cohort.n_samples
+        dispersion, moments = cls._moments(cohort := cohort.take_genes(genes, dense=True))
+        features = cls(genes, dispersion, moments.centre, _UNIT * moments.spread, moments.effects)
+        return features, features._of_own_genes(cohort, np.float32)
+
+    @staticmethod
+    def _moments(cohort: Cohort) -> tuple[np.ndarray, GeneMoments]:
+        shares = cohort.class_sizes / cohort.n_samples
         freedom = max(cohort.n_samples - cohort.n_classes, 1)
         means, within, _, _ = ClassMoments.of(cohort, PLAIN, adjusted=False)
         mean = shares @ means + 1e-9
         dispersion = np.clip((within / freedom - mean * np.mean(1 / cohort.size)) / mean**2, *_DISPERSION_RANGE)
-
-        moments = GeneMoments.of(cohort, ClassMoments.of(cohort, STABILISED, dispersion))
-        features = cls(genes, dispersion, moments.centre, _UNIT * moments.spread, moments.effects)
-        return features, features._of_own_genes(cohort, np.float32)
+        return dispersion, GeneMoments.of(cohort, ClassMoments.of(cohort, STABILISED, dispersion))
 
     def __call__(self, batch: Batch) -> FeatureMatrix:
         """Return samples x features. Without covariates, all zeros of a gene have one value, and stay sparse."""

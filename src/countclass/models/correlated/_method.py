@@ -10,13 +10,15 @@ from countclass._stats.factors import Imputer
 from countclass._stats.features import FeatureMatrix
 from countclass._stats.moments import log_moments
 from countclass._stats.ridge import ridge_path
-from countclass._stats.screening import best_genes, screen_sizes, screening_statistic
+from countclass._stats.screening import best_genes, screen_sizes, screened_genes
 from countclass._training import FoldScores, LearnedRule, Method, Rule, Setting, Tuning
 from countclass.models.correlated._features import StableFeatures
 from countclass.models.correlated._radial_basis import RadialBasis, nested_regressions
 from countclass.transforms._transform import check_dense_size
 
 _RIDGES = (1.25, 0.25, 0.05)
+# From this many samples on, log counts rank the genes as well as the features do, and all folds share their sums.
+_SAMPLES_FOR_LOG_SCREEN = 200
 _FEWEST_GENES, _MOST_GENES = 5, 3645
 # Screens stop growing where samples x genes x the smaller of the two passes this.
 _MOST_OPERATIONS = 4e9
@@ -89,9 +91,11 @@ class Correlated(Method):
 
     def _features(self, cohort: Cohort, number: int) -> tuple[StableFeatures, np.ndarray]:
         """Return the best genes' features, and the cohort's values of them."""
-        is_moderated = self.screening == "between_within"
-        statistic = log_moments(cohort).statistic if is_moderated else screening_statistic(cohort, self.screening)
-        return StableFeatures.fit(cohort, best_genes(cohort, statistic, number))
+        if self.screening != "between_within":
+            return StableFeatures.of(cohort, screened_genes(cohort, self.screening, number))
+        if round(cohort.n_samples / cohort.fraction) < _SAMPLES_FOR_LOG_SCREEN:
+            return StableFeatures.of_best(cohort, number)
+        return StableFeatures.of(cohort, best_genes(cohort, log_moments(cohort).statistic, number))
 
     def allowed(self, cohort: Cohort) -> np.ndarray:
         """Return the genes that any member may use, so that a blend keeps to a given number of genes."""

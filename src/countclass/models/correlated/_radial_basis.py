@@ -122,5 +122,5 @@ def nested_regressions(
         basis = RadialBasis(mean[:size], variance[:size], (weights.T.astype(x.dtype) @ x).T, _WIDTH)
         fading = np.exp(-basis.gamma * gram.diagonal())[:, None]
         linear, others = fading * np.sqrt(2 * basis.gamma), basis._other_terms(gram @ weights, fading)
-        duals = ridge_path(linear * gram * linear.T + others @ others.T, targets, own)
+        duals = ridge_path((linear * gram * linear.T + others @ others.T).astype(x.dtype), targets, own)
         yield basis, np.vstack([((linear * duals).T.astype(x.dtype) @ x).T, others.T @ duals])

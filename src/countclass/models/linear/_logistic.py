@@ -4,10 +4,11 @@ Its loss attends to the samples near each boundary, which is what many close cla
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from countclass._data import Batch, Cohort, Population
+from countclass._data import Batch, Cohort, Population, class_averages
 from countclass._stats.factors import Imputer
 from countclass._stats.logistic import fit_logistic
 from countclass._stats.moments import log_moments
@@ -28,6 +29,33 @@ def _regress(values: np.ndarray, labels: np.ndarray, step: int) -> tuple[np.ndar
     return fit_logistic(values, labels, _RIDGE, start=start, steps=_STEPS // 3)
 
 
+def _features(cohort: Cohort, more: float) -> LogFeatures:
+    return LogFeatures.of(cohort, best_genes(cohort, log_moments(cohort).statistic, int(_GENES * more)))
+
+
+class _Regression(NamedTuple):
+    centre: np.ndarray
+    variance: np.ndarray
+    #: Features x classes, and intercepts without the prior.
+    coefficients: np.ndarray
+    intercept: np.ndarray
+
+    @classmethod
+    def fit(cls, cohort: Cohort, features: LogFeatures, values: np.ndarray, labels: np.ndarray) -> "_Regression":
+        """Learn from the cohort's values of the features, or from more samples'. They are overwritten."""
+        centre = class_averages(values, 0 * labels)[0]
+        values -= centre
+        # Halfway between leaving genes as they are, which favours the large changes, and standardising them.
+        variance = np.einsum("ij,ij->j", values, values) / len(values)
+        scale = np.sqrt(log_moments(cohort).spread[features.genes])
+        scale *= np.sqrt((variance / scale**2).sum()) + 1e-9
+        values *= (1 / scale).astype(np.float32)
+        coefficients, intercept = _regress(values, labels, len(labels) // (2 * cohort.n_samples))
+        return cls(
+            centre.astype(float), variance, coefficients / scale[:, None], intercept - np.log(np.bincount(labels))
+        )
+
+
 @dataclass(frozen=True)
 class Logistic(Method):
     """The regression, on the genes with the highest F statistic."""
@@ -35,30 +63,21 @@ class Logistic(Method):
     def settings(self, cohort: Cohort) -> list[Setting]:
         return [{"n_genes": min(_GENES, cohort.n_genes)}]
 
-    def _rule(self, cohort: Cohort, population: Population | None, factor: float) -> LinearRule:
-        moments = log_moments(cohort)
-        features = LogFeatures.of(
-            cohort, best_genes(cohort, moments.statistic, int(_GENES * growth(cohort, population)))
-        )
-        values, labels = features.of_all(cohort, population)
-        imputer, centre = Imputer.fit(values, labels), values.mean(axis=0, dtype=float)
-        values -= centre.astype(np.float32)
-        # Halfway between leaving genes as they are, which favours the large changes, and standardising them.
-        variance, scale = np.einsum("ij,ij->j", values, values) / len(values), np.sqrt(moments.spread[features.genes])
-        scale *= np.sqrt((variance / scale**2).sum()) + 1e-9
-        values /= scale.astype(np.float32)
-        coefficients, intercept = _regress(values, labels, len(labels) // (2 * cohort.n_samples))
-        coefficients, intercept = (
-            factor * coefficients / scale[:, None],
-            factor * (intercept - np.log(np.bincount(labels))),
-        )
-        weight = coefficients.var(axis=1) * variance
-        return LinearRule(cohort.n_genes, features, False, [coefficients], [centre], intercept, weight, imputer)
-
     def score_fold(self, train: Cohort, test: Batch, settings: list[Setting]) -> FoldScores:
-        rule = self._rule(train, None, 1.0)
-        return FoldScores(rule.scores(test)[None], rule.importance[None] > 0)
+        features, selected = _features(train, 1), np.zeros((1, train.n_genes), bool)
+        fit = _Regression.fit(train, features, features.to_learn_from(train), train.labels)
+        selected[0, features.genes] = True
+        return FoldScores(
+            ((features.to_learn_from(test) - fit.centre) @ fit.coefficients + fit.intercept)[None], selected
+        )
 
     def fit(self, cohort: Cohort, tuning: Tuning, population: Population) -> LearnedRule:
         """Return the regression at its weight and temperature."""
-        return LearnedRule(self._rule(cohort, population, float(tuning.weights @ tuning.slopes)))
+        features, factor = _features(cohort, growth(cohort, population)), float(tuning.weights @ tuning.slopes)
+        values, labels = features.of_all(cohort, population)
+        imputer, fit = Imputer.fit(values, labels), _Regression.fit(cohort, features, values, labels)
+        coefficients, intercept = factor * fit.coefficients, factor * fit.intercept
+        weight = coefficients.var(axis=1) * fit.variance
+        return LearnedRule(
+            LinearRule(cohort.n_genes, features, False, [coefficients], [fit.centre], intercept, weight, imputer)
+        )

@@ -38,9 +38,9 @@ class LogFeatures(Record, tag="log_features"):
             values -= batch.design.astype(np.float32) @ self.effects.astype(np.float32)
         return values
 
-    def of_all(self, cohort: Cohort, population: Population | None) -> tuple[np.ndarray, np.ndarray]:
+    def of_all(self, cohort: Cohort, population: Population) -> tuple[np.ndarray, np.ndarray]:
         """Return the features and labels of the population if it is larger, and else of the cohort."""
-        if population is not None and len(population.labels) > cohort.n_samples:
+        if len(population.labels) > cohort.n_samples:
             return population.gather(self.to_learn_from, len(population.labels))
         return self.to_learn_from(cohort), cohort.labels
 
@@ -105,6 +105,6 @@ class LinearRule(Rule, tag="linear_rule"):
         return parts
 
 
-def growth(cohort: Cohort, population: Population | None) -> float:
+def growth(cohort: Cohort, population: Population) -> float:
     """Return how many times as many genes the population can support as the cohort, up to twice."""
-    return 1.0 if population is None else float(np.clip(np.sqrt(len(population.labels) / cohort.n_samples / 2), 1, 2))
+    return float(np.clip(np.sqrt(len(population.labels) / cohort.n_samples / 2), 1, 2))
