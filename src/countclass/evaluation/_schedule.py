@@ -10,7 +10,7 @@ from countclass.evaluation._fold import FoldRunner, Job, Outcome
 
 _MAX_HELD_VALUES = 20_000_000
 # From this many non-zero counts on, a fit spends its time in kernels that release the GIL.
-_MIN_VALUES_FOR_THREADS = 1_000_000
+_MIN_VALUES_FOR_THREADS = 500_000
 # Smaller fits hold the GIL, so only processes help. They take seconds to start, which pays from this much work on:
 # the jobs times their non-zero counts, where even the smallest fit costs as much as `_VALUES_PER_FIT` more.
 _MIN_WORK_FOR_PROCESSES = 15_000_000
