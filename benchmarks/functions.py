@@ -38,6 +38,9 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
 _COMMANDS = {
     "countclass fit": "fit counts.csv --samples sheet.csv --label label -o fitted.h5ad --force",
     "countclass predict": "predict model.h5ad counts.csv -o calls.csv --force",
+    "countclass fit --report": "fit counts.csv -s sheet.csv -o fitted.h5ad --report report.html --repeats 1 --force",
+    "countclass annotate": "annotate model.h5ad counts.csv -o calls.csv --force",
+    "countclass recalibrate": "recalibrate model.h5ad counts.csv --samples sheet.csv -o local.h5ad --force",
     "countclass evaluate": "evaluate counts.csv --samples sheet.csv --label label --method poisson",
     "countclass demo": "demo --force",
     "countclass methods": "methods",
@@ -115,9 +118,10 @@ def _rows(folder: Path, only: str) -> Iterator[list[Any]]:
         in_new_process(_prepare, folder / size, shape)
     for name in _names():
         if only in name:
+            figures = (in_new_process(_measure, name, folder / size) for size in SHAPES)
             yield [
                 name,
-                *(f"{figure:.3g}" for size in SHAPES for figure in in_new_process(_measure, name, folder / size)),
+                *(text for cold, warm, peak in figures for text in (f"{cold:.3g}", f"{warm:.3g}", round(peak))),
             ]
 
 

@@ -1,6 +1,6 @@
 """Measure how often intervals hold the truth, on small cohorts drawn from large TCGA miRNA cohorts.
 
-    python benchmarks/intervals.py FOLDER --cohorts 60
+    python benchmarks/intervals.py FOLDER
 
 FOLDER holds tcga_lung_mirna.h5ad, tcga_renal_mirna.h5ad and tcga_lihc_mirna.h5ad, with the label, sex and stage in
 `.obs`. The truth is what the model fitted on the small cohort scores on all the remaining patients.
@@ -163,8 +163,8 @@ def main() -> None:
     """Print the coverage of cross-validated intervals, then that of external ones."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--cohorts", type=int, default=60, help="cohorts per design (default: 60)")
-    parser.add_argument("--seed", type=int, default=0, help="the first cohort's seed (default: 0)")
+    parser.add_argument("--cohorts", type=int, default=80, help="cohorts per design (default: 80)")
+    parser.add_argument("--seed", type=int, default=300, help="the first cohort's seed (default: 300)")
     parser.add_argument("--designs", choices=DESIGNS, default="test", help="setting: those that chose the intervals")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -69,6 +69,14 @@ def test_samples_beyond_the_subsample_give_one_model_from_any_container(share_se
     np.testing.assert_allclose(fit_and_predict(train, test, "auto"), expected, atol=1e-9)
 
 
+def test_estimated_counts_too_small_for_single_precision_are_read_like_any_other():
+    rng = np.random.default_rng(0)
+    values = rng.choice([0, 1e-200, 3.5], (20, 50), p=[0.8, 0.1, 0.1])
+    source, rows = CountSource(values), rng.permutation(20)
+    np.testing.assert_array_equal(source.survey().detected, (values > 0).sum(axis=1))
+    np.testing.assert_array_equal(source.load_rows(rows).toarray(), values[rows])
+
+
 @pytest.fixture(scope="module")
 def cluster():
     with warnings.catch_warnings():

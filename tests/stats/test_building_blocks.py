@@ -9,10 +9,11 @@ from scipy.special import softmax
 
 from cohorts import make_cohort
 from countclass._data import Cohort, Dense, as_block, dense_columns, grouped_sums, take_rows, weighted_totals
+from countclass._stats.count_scales import LOGGED, PLAIN, STABILISED, transformed
 from countclass._stats.factors import Imputer
 from countclass._stats.features import FeatureMatrix
 from countclass._stats.logistic import fit_logistic
-from countclass._stats.moments import LOGGED, PLAIN, STABILISED, ClassMoments, transformed
+from countclass._stats.moments import ClassMoments
 from countclass._stats.ridge import solve_gram
 from countclass._stats.thinning import DepthLimit, thin
 from countclass._stats.wild_counts import without_wild_counts
@@ -95,7 +96,7 @@ def test_single_precision_transforms_keep_six_digits(kind):
     np.testing.assert_allclose(transformed(cohort, kind, dispersion, np.float32), expected, rtol=3e-6)
 
 
-@given(seed=st.integers(0, 99), n_classes=st.integers(2, 5), width=st.sampled_from([8, 300]))
+@given(seed=st.integers(0, 99), n_classes=st.sampled_from([2, 3, 5, 24]), width=st.sampled_from([8, 300]))
 def test_the_logistic_fit_meets_its_optimality_conditions(seed, n_classes, width):
     rng, labels = np.random.default_rng(seed), np.arange(120) % n_classes
     values = (rng.normal(size=(120, width)) + rng.normal(size=(n_classes, width))[labels] / 2) * np.sqrt(8 / width)

@@ -11,19 +11,7 @@ from countclass._data._blocks import (
 )
 from countclass._data._cohort import Batch, Cohort
 from countclass._data._compile import by_precision, kernel, scalar
-from countclass._data._counts import (
-    Counts,
-    Dense,
-    Survey,
-    as_block,
-    class_averages,
-    dense_columns,
-    grouped_sums,
-    layout,
-    take_columns,
-    take_rows,
-    weighted_totals,
-)
+from countclass._data._counts import Counts, Dense, as_block, dense_columns, layout, take_columns, take_rows
 from countclass._data._estimator_input import as_source
 from countclass._data._parallel import progress, single_threaded_blas, thread_count, thread_map
 from countclass._data._population import Population
@@ -31,6 +19,7 @@ from countclass._data._product import Table
 from countclass._data._record import Record
 from countclass._data._source import CountSource, is_lazy
 from countclass._data._subsample import COHORT_LIMIT, choose_rows, load_subsample, stratified_subsample
+from countclass._data._sums import Survey, class_averages, grouped_sums, weighted_totals
 
 __all__ = [
     "COHORT_LIMIT",

@@ -9,17 +9,8 @@ import numpy as np
 
 from countclass._data._blocks import Block, row_slices, with_values
 from countclass._data._compile import kernel
-from countclass._data._counts import (
-    Counts,
-    Dense,
-    as_block,
-    class_averages,
-    dense_columns,
-    grouped_sums,
-    take_columns,
-    take_rows,
-    tally,
-)
+from countclass._data._counts import Counts, Dense, as_block, dense_columns, take_columns, take_rows
+from countclass._data._sums import class_averages, grouped_sums, tally
 
 Sums = tuple[np.ndarray, ...]
 

@@ -11,8 +11,9 @@ from scipy import sparse
 
 from countclass._data._blocks import Block, to_block
 from countclass._data._compile import kernel
-from countclass._data._counts import Counts, Dense, Survey, as_dense, to_counts
+from countclass._data._counts import Counts, Dense, as_dense, to_counts
 from countclass._data._parallel import progress, thread_map
+from countclass._data._sums import Survey
 
 Result = TypeVar("Result")
 

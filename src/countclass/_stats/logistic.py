@@ -8,23 +8,25 @@ from scipy.optimize import minimize
 from countclass._data import kernel, row_slices, scalar
 from countclass._stats.fastmath import exp
 
+# Up to this many classes, BLAS spends more on repacking the samples than on the products.
+_FEW_CLASSES = 20
+
 
 @kernel
-def _add_loss(
+def _add_loss_of_few(
     values: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray,
     coefficients: np.ndarray,
     intercept: np.ndarray,
-    work: np.ndarray,
     gradient: np.ndarray,
     pull: np.ndarray,
 ) -> float:
     """Return the summed log loss, and add up its derivatives by the coefficients, classes x features, and intercepts.
 
-    Four samples at a time stay in the cache for both products. For few classes, BLAS takes three times as long.
+    Four samples at a time stay in the cache for both products.
     """
-    loss, last, zero = 0.0, len(labels) - 1, values.dtype.type(0)
+    loss, last, zero, work = 0.0, len(labels) - 1, values.dtype.type(0), np.empty((4, len(intercept)))
     for row in range(0, len(labels), 4):
         a, b, c, d = values[row], values[min(row + 1, last)], values[min(row + 2, last)], values[min(row + 3, last)]
         for k in range(len(intercept)):
@@ -46,6 +48,30 @@ def _add_loss(
             pull[k] += work[0, k] + work[1, k] + work[2, k] + work[3, k]
             for j in range(len(own)):
                 own[j] += of_a * a[j] + of_b * b[j] + of_c * c[j] + of_d * d[j]
+    return loss
+
+
+def _add_loss_of_many(
+    values: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    coefficients: np.ndarray,
+    intercept: np.ndarray,
+    gradient: np.ndarray,
+    pull: np.ndarray,
+) -> float:
+    residuals = (values @ coefficients.T).astype(float)
+    loss = _all_to_residuals(residuals, intercept, labels, weights)
+    gradient += residuals.T.astype(values.dtype) @ values
+    pull += residuals.sum(axis=0)
+    return loss
+
+
+@kernel
+def _all_to_residuals(scores: np.ndarray, intercept: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+    loss = 0.0
+    for row in range(len(labels)):
+        loss += _to_residuals(scores[row], intercept, labels[row], weights[row])
     return loss
 
 
@@ -108,20 +134,16 @@ def _minimise(
     n_classes, parts = labels.max() + 1, row_slices(*values.shape)
     if start is None:
         start = np.zeros((values.shape[1], n_classes)), np.log(np.bincount(labels, weights))
-
     values, labels = np.ascontiguousarray(values), labels.astype(np.int64)
+    add_loss = _add_loss_of_few if n_classes <= _FEW_CLASSES else _add_loss_of_many
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         coefficients, intercept = flat[:-n_classes].reshape(n_classes, -1), flat[-n_classes:] * unit
-        loss, gradient, pull = (
-            ridge / 2 * np.vdot(coefficients, coefficients),
-            ridge * coefficients,
-            np.zeros(n_classes),
-        )
-        coefficients, work = coefficients.astype(values.dtype), np.empty((4, n_classes))
+        loss, gradient = ridge / 2 * np.vdot(coefficients, coefficients), ridge * coefficients
+        coefficients, pull = coefficients.astype(values.dtype), np.zeros(n_classes)
         for part in parts:  # each is summed in the values' precision, and the parts in double
             own = np.zeros_like(coefficients)
-            loss += _add_loss(values[part], labels[part], weights[part], coefficients, intercept, work, own, pull)
+            loss += add_loss(values[part], labels[part], weights[part], coefficients, intercept, own, pull)
             gradient += own
         return loss, np.append(gradient, pull * unit)
 

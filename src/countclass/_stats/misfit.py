@@ -39,11 +39,9 @@ def _sum_misfit(
         for j in range(len(x)):
             gene, count = column_at(columns, firsts[row], j), np.float32(x[j])
             mean[j], compared = class_means[gene], count * weights[1, gene]
-            depth, overlap, total = (
-                depth + count * weights[0, gene],
-                overlap + np.sqrt(compared * mean[j]),
-                total + compared,
-            )
+            depth += count * weights[0, gene]
+            overlap += np.sqrt(compared * mean[j])
+            total += compared
         scale = np.float32(depth / class_depth[best[row]] + 1e-10)
         for j in range(len(x)):
             count, expected = np.float32(x[j]), scale * mean[j]
@@ -75,9 +73,8 @@ class ClassProfiles(Record, tag="class_profiles"):
         mean = totals.sum(axis=0) / exposure.sum()
         means = (totals + 0.5) / np.maximum(exposure, 1e-9)[:, None]
         highest = means[exposure > 0].max(axis=0)
-        return cls(
-            means, 1 / (1 + mean / 5), highest >= np.partition(highest, cut := -min(_PROFILE_GENES, len(highest)))[cut]
-        )
+        cut = -min(_PROFILE_GENES, len(highest))
+        return cls(means, 1 / (1 + mean / 5), highest >= np.partition(highest, cut)[cut])
 
     @cached_property
     def _single_means(self) -> np.ndarray:

@@ -5,84 +5,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from countclass._data import Batch, Block, Cohort, Population, class_averages, column_at, kernel, layout, with_values
-from countclass._stats.fastmath import ONE, log, log1p
+from countclass._data import Batch, Cohort, Population, class_averages, column_at, kernel, layout
+from countclass._stats.count_scales import LOGGED, NO_DISPERSION, PLAIN, STABILISED, transform_row
 
 _PRIOR_FREEDOM = 4
-
-#: What becomes of q, a count over its size factor: q itself, log(1 + q), or asinh √(φq) for a dispersion φ per gene.
-PLAIN, LOGGED, STABILISED = range(3)
-_NONE = np.zeros(0)
-
-
-@kernel
-def _transform_row(
-    x: np.ndarray, columns: Any, first: int, size: float, kind: int, dispersion: np.ndarray, out: np.ndarray
-) -> None:
-    """Work in the precision of `out`."""
-    inverse_size = out.dtype.type(1 / size)
-    if kind == PLAIN:
-        for j in range(len(x)):
-            out[j] = x[j] * inverse_size
-    elif kind == LOGGED:
-        for j in range(len(x)):
-            out[j] = log1p(out.dtype.type(x[j]) * inverse_size)
-    else:
-        for j in range(len(x)):
-            out[j] = dispersion[column_at(columns, first, j)]
-        for j in range(len(x)):
-            scaled = out[j] * out.dtype.type(x[j]) * inverse_size
-            out[j] = log(np.sqrt(scaled) + np.sqrt(scaled + ONE))
-
-
-@kernel
-def _transform(
-    values: np.ndarray,
-    columns: Any,
-    firsts: np.ndarray,
-    lasts: np.ndarray,
-    size: np.ndarray,
-    kind: int,
-    dispersion: np.ndarray,
-    scratch: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for row in range(len(size)):
-        x, own = values[firsts[row] : lasts[row]], out[row]
-        _transform_row(x, columns, firsts[row], size[row], kind, dispersion, scratch)
-        for j in range(len(x)):
-            own[column_at(columns, firsts[row], j)] = scratch[j]
-
-
-@kernel
-def _transform_non_zeros(
-    values: np.ndarray,
-    columns: np.ndarray,
-    starts: np.ndarray,
-    size: np.ndarray,
-    kind: int,
-    dispersion: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for row in range(len(size)):
-        first, last = starts[row], starts[row + 1]
-        _transform_row(values[first:last], columns, first, size[row], kind, dispersion, out[first:last])
-
-
-def transformed_non_zeros(batch: Batch, kind: int = LOGGED, dispersion: np.ndarray = _NONE) -> Block:
-    """Return the transformed counts, as sparse as they are."""
-    counts, values = batch.counts, np.empty(batch.counts.nnz)
-    _transform_non_zeros(
-        counts.data, counts.indices, counts.indptr.astype(np.int64), batch.size, kind, dispersion, values
-    )
-    return with_values(counts, values)
-
-
-def transformed(batch: Batch, kind: int = LOGGED, dispersion: np.ndarray = _NONE, dtype: type = float) -> np.ndarray:
-    """Return the transformed counts, samples x genes."""
-    values: np.ndarray = np.zeros(batch.stored.shape, dtype)
-    _transform(*layout(batch.stored), batch.size, kind, dispersion, np.empty(batch.n_genes, dtype), values)
-    return values
 
 
 @kernel
@@ -104,7 +30,7 @@ def _add_moments(
     """Sum transformed counts by class, their squares, and their products with the non-zeros of a design."""
     for row in range(len(size)):
         first, x, of_class = firsts[row], values[firsts[row] : lasts[row]], sums[labels[row]]
-        _transform_row(x, columns, first, size[row], kind, dispersion, scratch)
+        transform_row(x, columns, first, size[row], kind, dispersion, scratch)
         for j in range(len(x)):
             gene, value = column_at(columns, first, j), np.float64(scratch[j])
             of_class[gene] += value
@@ -130,11 +56,11 @@ def _sums(
 
 def log_sums(cohort: Cohort) -> tuple[np.ndarray, ...]:
     """Return the sums of log counts by class, of their squares, and of their products with the design."""
-    return _sums(cohort, cohort.labels, cohort.n_classes, cohort.design, LOGGED, _NONE)
+    return _sums(cohort, cohort.labels, cohort.n_classes, cohort.design, LOGGED, NO_DISPERSION)
 
 
 def _plain_sums(cohort: Cohort) -> tuple[np.ndarray, ...]:
-    return _sums(cohort, cohort.labels, cohort.n_classes, cohort.design[:, :0], PLAIN, _NONE)
+    return _sums(cohort, cohort.labels, cohort.n_classes, cohort.design[:, :0], PLAIN, NO_DISPERSION)
 
 
 class ClassMoments(NamedTuple):
@@ -148,7 +74,9 @@ class ClassMoments(NamedTuple):
     explained: np.ndarray
 
     @classmethod
-    def of(cls, cohort: Cohort, kind: int = LOGGED, dispersion: np.ndarray = _NONE, *, adjusted: bool = True) -> Self:
+    def of(
+        cls, cohort: Cohort, kind: int = LOGGED, dispersion: np.ndarray = NO_DISPERSION, *, adjusted: bool = True
+    ) -> Self:
         """Read the counts once. Unless `adjusted`, the design is ignored."""
         design = cohort.design if adjusted else cohort.design[:, :0]
         if kind == STABILISED or (kind == PLAIN and adjusted):
@@ -229,7 +157,7 @@ def knowing_more(cohort: Cohort, population: Population) -> Cohort:
     """Return the cohort with `log_moments` whose class means come from a larger population."""
     n_classes = cohort.n_classes
     (sums,) = population.sum(
-        lambda batch, labels: _sums(batch, labels, n_classes, batch.design[:, :0], LOGGED, _NONE)[:1]
+        lambda batch, labels: _sums(batch, labels, n_classes, batch.design[:, :0], LOGGED, NO_DISPERSION)[:1]
     )
     better = sums / np.bincount(population.labels)[:, None], class_averages(population.design, population.labels)
     informed = replace(cohort)

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.special import fdtri
 
 from countclass._data import Cohort, class_averages
-from countclass._stats.moments import ClassMoments, transformed
+from countclass._stats.count_scales import transformed
+from countclass._stats.moments import ClassMoments
 
 
 def selection_frequency(cohort: Cohort, genes: np.ndarray, halves: np.ndarray) -> np.ndarray:

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from countclass._data import Block, Cohort, Record, Survey, grouped_sums, take_rows, weighted_totals
+from countclass._stats.count_scales import transformed
 from countclass._stats.misfit import ClassProfiles, Subspace
-from countclass._stats.moments import transformed
 from countclass._stats.normalization.size_factors import Normalizer
 from countclass._stats.screening import best_genes
 from countclass._stats.thinning import thin

@@ -11,7 +11,8 @@ from countclass._annotated import DEFAULT_KEY, Layer, Slots, find_model, frame, 
 from countclass._annotated._query import model_counts
 from countclass._annotated._raw import with_genes_of
 from countclass._data import Cohort, Counts, CountSource, Survey, add_up, stratified_subsample
-from countclass._stats.moments import log_sums, transformed
+from countclass._stats.count_scales import transformed
+from countclass._stats.moments import log_sums
 from countclass.pl._style import GUIDE, MUTED, axes, class_colors, legend_beside, legend_height, plain
 
 _MOST_POINTS = 1500

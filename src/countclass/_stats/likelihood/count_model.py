@@ -167,10 +167,9 @@ class _Mixture:
             excess = 1 - (kept := number.sum(axis=0)) / n
             usual_excess = self._pooled(excess)
             inflation = _with_prior(excess, n, usual_excess.repeat(self.bin_sizes)).clip(*_ZERO_INFLATION_RANGE)
-        zero_inflation, all_exposure = (
-            usual_excess.clip(*_ZERO_INFLATION_RANGE)[self.bin],
-            np.array(model.exposure, order="C"),
-        )
+        # The other genes take their bin's usual values.
+        zero_inflation = usual_excess.clip(*_ZERO_INFLATION_RANGE)[self.bin]
+        all_exposure = np.array(model.exposure, order="C")
         zero_inflation[genes], all_exposure[:, genes] = inflation, exposure
         if update_dispersion:
             dispersion = _with_prior(self.all.rough_dispersion(model.number, model.exposure), n, usual_spread[self.bin])
@@ -187,10 +186,8 @@ class _Mixture:
         Such a class gets the exposure at which its fold change is the posterior mean of "dropped" (1) and "off".
         """
         assert model.zero_inflation is not None
-        genes, exposure = (
-            np.flatnonzero((model.totals == 0).any(axis=0) & model.totals.any(axis=0)),
-            model.exposure.copy(),
-        )
+        genes = np.flatnonzero((model.totals == 0).any(axis=0) & model.totals.any(axis=0))
+        exposure = model.exposure.copy()
         totals, own = model.totals[:, genes], exposure[:, genes]
         silent = totals == 0
         mean = totals.sum(axis=0) / (own * ~silent).sum(axis=0)

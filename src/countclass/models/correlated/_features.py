@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 
 from countclass._data import Batch, Cohort, Record, kernel
+from countclass._stats.count_scales import PLAIN, STABILISED, transformed, transformed_non_zeros
 from countclass._stats.fastmath import exp
 from countclass._stats.features import FeatureMatrix
-from countclass._stats.moments import PLAIN, STABILISED, ClassMoments, GeneMoments, transformed, transformed_non_zeros
+from countclass._stats.moments import ClassMoments, GeneMoments
 from countclass._stats.screening import best_genes
 
 _DISPERSION_RANGE = (0.05, 10)

@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 
 from countclass._data import Batch, Cohort, Population, Record
+from countclass._stats.count_scales import transformed, transformed_non_zeros
 from countclass._stats.factors import Imputer
 from countclass._stats.features import FeatureMatrix
-from countclass._stats.moments import log_moments, transformed, transformed_non_zeros
+from countclass._stats.moments import log_moments
 from countclass._training import Rule
 
 
