@@ -79,13 +79,15 @@ def test_silent_genes_of_sparse_cells_do_not_move_their_size_factors():
     np.testing.assert_allclose(CountClassifier().fit(X, labels).size_factors_, totals / totals.mean())
 
 
-def test_in_a_large_cohort_the_likelihood_stands_alone_or_is_left_out(monkeypatch):
+def test_in_a_large_cohort_the_likelihood_has_to_earn_its_place(monkeypatch):
     rng, y = np.random.default_rng(0), np.arange(200) % 2
     loading, factor, change = rng.normal(0, 0.24, 150), rng.normal(size=200), rng.normal(0, 0.15, 150)
     X = draw_counts(rng, np.exp(1 + np.outer(factor, loading) + np.outer(y - 0.5, change)), 0.1)
     monkeypatch.setattr(_blend, "independence", lambda cohort: -3.0)
     small, large = (CountClassifier().fit(X[:n], y[:n]).member_weights_["zinb"] for n in (198, 200))
     assert large == 0 < small < 1
+    monkeypatch.setattr(_blend, "_WORTH_ITS_TIME", -1)
+    assert 0 < CountClassifier().fit(X, y).member_weights_["zinb"] < 1
 
 
 def test_probabilities_are_calibrated():

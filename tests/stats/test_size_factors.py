@@ -8,6 +8,7 @@ from scipy import sparse
 import countclass as cc
 from cohorts import draw_counts, make_cohort
 from countclass._data import CountSource
+from countclass._stats.normalization import power
 from countclass._stats.normalization.size_factors import NORMALIZATIONS, fit_normalizer
 
 
@@ -83,3 +84,12 @@ def test_missing_genes_leave_factors_about_as_they_were(method):
     normalizer, size = fit_normalizer(block(counts), method)
     present = counts.mean(axis=0) < np.quantile(counts.mean(axis=0), 0.8)
     np.testing.assert_allclose(normalizer(block(counts * present), present), size, rtol=0.15)
+
+
+@pytest.mark.parametrize("ignore_zeros", [False, True])
+@pytest.mark.parametrize("dispersion", [0, 0.05, 0.5, 5])
+def test_a_large_cohorts_power_is_that_of_a_full_search(monkeypatch, dispersion, ignore_zeros):
+    counts = sparse.csr_array(cc.datasets.simulate(n_samples=120, dispersion=dispersion).X.astype(float))
+    expected = power.choose_power(counts, ignore_zeros=ignore_zeros)
+    monkeypatch.setattr(power, "_MANY_VALUES", 0)
+    assert power.choose_power(counts, ignore_zeros=ignore_zeros) == expected

@@ -10,6 +10,7 @@ from countclass._data import Block, Counts, as_block, grouped_sums, row_sums, wi
 
 _POWERS = np.linspace(0.01, 1, 50)
 _FITTING_ROUNDS = 3
+_MANY_VALUES, _STEP = 500_000, 10
 
 
 def check_power(power: object) -> None:
@@ -55,6 +56,15 @@ def choose_power(counts: Block, *, ignore_zeros: bool = False) -> float:
         squares = grouped_sums(with_values(counts, values), everyone, 1, 1 / row_effect, exponent=2)[0]
         return (squares / np.maximum(column_effect, 1e-300)).sum() - total - freedom
 
-    # χ² grows with the power, so bisection finds the crossing.
-    above = min(bisect_left(range(len(_POWERS)), True, key=lambda index: surplus(index) >= 0), len(_POWERS) - 1)
+    # χ² grows with the power. Bisection finds the crossing, or for many samples a few of them say where to look.
+    last = len(_POWERS) - 1
+    if counts.nnz < _MANY_VALUES or n_rows < 10 * _STEP:
+        above = bisect_left(range(last), True, key=lambda index: surplus(index) >= 0)
+    else:
+        few = counts[np.flatnonzero(np.diff(counts.indptr))[::_STEP]]
+        above = int(np.searchsorted(_POWERS, choose_power(few, ignore_zeros=ignore_zeros)))
+        while above < last and surplus(above) < 0:
+            above += 1
+        while above > 0 and surplus(above - 1) >= 0:
+            above -= 1
     return float(_POWERS[min(above, max(above - 1, 0), key=lambda index: abs(surplus(index)))])

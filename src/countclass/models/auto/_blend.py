@@ -32,6 +32,8 @@ _PRIOR = {"correlated": 3, "markers": 1, "logistic": 3, "zinb": 1, "nb_glm": 1}
 _LIKELIHOODS = ("zinb", "nb_glm")
 # At these log odds of independent genes, a likelihood is not worth its time.
 _HOPELESS = -4
+# It takes as long to score as all other members, so in a large cohort held-out samples must favour it 1,000 to 1.
+_WORTH_ITS_TIME = np.log(1000)
 _SEEN_FOR_EXCESS_ZEROS = 0.25
 
 
@@ -129,11 +131,13 @@ class Blend(Method):
             return together
         # Where genes are independent, nothing can be added to their likelihood but noise.
         alone = blend(tuning, held_out, members[-1:], np.ones(1))
-        losses = [held_out.loss(weighing.evidence(held_out)) for weighing in (together, alone)]
-        if n * (losses[1] - losses[0]) < independence(cohort):
+        loss = n * held_out.loss(together.evidence(held_out))
+        if n * held_out.loss(alone.evidence(held_out)) - loss < independence(cohort):
             return alone
-        # Beside a logistic regression it adds next to nothing, and takes as long to score as all other members.
-        return blend(tuning, held_out, members[:-1], prior[:-1]) if "logistic" in names else together
+        if "logistic" not in names:
+            return together
+        without = blend(tuning, held_out, members[:-1], prior[:-1])
+        return together if n * held_out.loss(without.evidence(held_out)) - loss > _WORTH_ITS_TIME else without
 
     def for_other_platforms(self, settings: list[Setting]) -> tuple[Method, np.ndarray] | None:
         own = _of_member(settings, "markers")
