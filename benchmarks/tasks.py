@@ -20,6 +20,7 @@ _LINEAGES = {
     "sc_pancreas_baron": ["alpha", "beta", "delta", "gamma", "acinar", "ductal", "stellate", "endothelial"],
     "sc_cortex_allen_mop": ["excitatory", "inhibitory", "astrocyte", "oligodendrocyte", "vascular", "immune"],
 }
+_COMMON = 50
 _TISSUES = [("lung", "renal"), ("lung", "lihc"), ("renal", "lung"), ("lihc", "renal")]
 
 
@@ -76,10 +77,30 @@ def _left_out(folder: Path) -> Iterator[list[Any]]:
         yield [f"{foreign} given to {known}", *np.mean(rates, axis=0), np.min(rates, axis=0)[0]]
 
 
+def _left_out_of_references(folder: Path) -> Iterator[list[Any]]:
+    """Leave each common type out in turn; annotate the whole query, and that type's cells alone."""
+    rows = []
+    for name, train, query in pairs(folder, "single-cell"):
+        truth = query.obs.pop("label")
+        for kind in truth[truth.map(truth.value_counts()).astype(int) >= _COMMON].unique():
+            if (kept := train.obs["label"] != kind).all():
+                continue
+            whole, alone = query.copy(), query[truth == kind].copy()
+            for cells in (whole, alone):
+                cc.tl.annotate(cells, train[kept].copy(), n_jobs=1)
+            flags = whole.obs["countclass_flag"][truth == kind], alone.obs["countclass_flag"]
+            rows.append([name, kind, *((own == "unlike_training").mean() for own in flags)])
+    for name, own in pd.DataFrame(rows).groupby(0, sort=False):
+        by_type = own.groupby(1)[2].mean()
+        yield [name, own[2].mean(), ", ".join(f"{kind} {share:.0%}" for kind, share in by_type.items()), own[3].mean()]
+
+
 def run(_: Path, options: Namespace) -> None:
     """Print the tables."""
     warnings.simplefilter("ignore")
     print_table(["left out", "flagged of those", "flagged of the rest", "lowest"], _left_out(options.tasks))
+    header = ["left out, with `annotate`", "flagged of those", "by type", "flagged if alone"]
+    print_table(header, _left_out_of_references(options.tasks))
     for kind in ("bulk", "single-cell"):
         rows, annotated = [], []
         for name, train, query in pairs(options.tasks, kind):
