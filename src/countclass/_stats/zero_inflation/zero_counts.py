@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from countclass._data import Cohort, column_at, kernel, layout
+from countclass._data import Cohort, column_at, destinations, kernel, layout
 
 _LOG_DEPTH_BIN = 0.5
 
@@ -74,8 +74,7 @@ class ZeroCounts:
 
     def of_genes(self, genes: np.ndarray) -> Self:
         """Return the entries of some genes, which are numbered anew in this order."""
-        place = np.full(self.shape[1], -1)
-        place[genes] = np.arange(len(genes))
+        place = destinations(genes, self.shape[1])
         own = self.take(np.flatnonzero(place.take(self.gene) >= 0))
         return replace(own, gene=place.take(own.gene), shape=(self.shape[0], len(genes)))
 

@@ -92,11 +92,8 @@ class Markers(Method):
 
     def score_fold(self, train: Cohort, test: Batch, settings: list[Setting]) -> FoldScores:
         features, fits = _fold_fits(train, settings)
-        new, scores, selected = (
-            features.to_learn_from(test),
-            list[np.ndarray](),
-            np.zeros((len(settings), train.n_genes), bool),
-        )
+        new, selected = features.to_learn_from(test), np.zeros((len(settings), train.n_genes), bool)
+        scores: list[np.ndarray] = []
         for fit in fits:
             selected[len(scores) :, features.genes[: len(fit.centre)]] = True
             values = unit_length(new[:, : len(fit.centre)]) - fit.centre
